@@ -1,0 +1,1 @@
+"""The immutable graph that a spec describes."""

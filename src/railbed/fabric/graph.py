@@ -1,0 +1,143 @@
+"""Nodes, links and the questions that every later stage asks of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from railbed.errors import InputError, did_you_mean
+from railbed.spec.topology import Spec
+
+Role = Literal["server", "leaf", "spine"]
+
+
+class Gpu(NamedTuple):
+    """A GPU, and the NIC beside it."""
+
+    server: int
+    rail: int
+
+    @property
+    def node(self) -> str:
+        return f"server{self.server}"
+
+    def __str__(self) -> str:
+        return f"{self.node}:{self.rail}"
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    role: Role
+    rail: int | None = None
+    unit: int | None = None
+    asn: int | None = None
+    loopback: str | None = None
+    prefixes: tuple[str, ...] = ()
+    """The blocks of NIC addresses that a leaf announces."""
+
+    @property
+    def announced(self) -> tuple[str, ...]:
+        return (*self.prefixes, f"{self.loopback}/32") if self.loopback else ()
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """One end of a link. The two ends share a /31."""
+
+    node: str
+    port: str
+    address: str
+
+    @property
+    def number(self) -> int:
+        return int(self.port.removeprefix("eth"))
+
+    def __str__(self) -> str:
+        return f"{self.node} {self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """`a` is the end nearer the servers."""
+
+    a: End
+    b: End
+
+
+class Port(NamedTuple):
+    """A link as one of its nodes sees it. Ports `2n` and `2n + 1` are the ends of link `n`."""
+
+    id: int
+    near: End
+    far: End
+
+    @property
+    def link(self) -> int:
+        return self.id // 2
+
+    @property
+    def faces_up(self) -> bool:
+        return self.id % 2 == 0
+
+    @property
+    def peer(self) -> int:
+        return self.id ^ 1
+
+    def __str__(self) -> str:
+        return str(self.near)
+
+
+@dataclass(frozen=True)
+class Fabric:
+    spec: Spec
+    nodes: tuple[Node, ...]
+    links: tuple[Link, ...]
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def switches(self) -> list[Node]:
+        return [node for node in self.nodes if node.role != "server"]
+
+    @cached_property
+    def gpus(self) -> list[Gpu]:
+        return [Gpu(server, rail) for server in range(self.spec.servers) for rail in range(self.spec.rails)]
+
+    @cached_property
+    def ports(self) -> list[Port]:
+        ends = (pair for link in self.links for pair in ((link.a, link.b), (link.b, link.a)))
+        return [Port(index, near, far) for index, (near, far) in enumerate(ends)]
+
+    @cached_property
+    def ports_of(self) -> dict[str, list[Port]]:
+        found: dict[str, list[Port]] = {node.name: [] for node in self.nodes}
+        for port in sorted(self.ports, key=lambda port: port.near.number):
+            found[port.near.node].append(port)
+        return found
+
+    def node(self, name: str) -> Node:
+        """The node that a user named."""
+        if name not in self.by_name:
+            raise InputError(f"{self.spec.name} has no node '{name}'; {did_you_mean(name, self.by_name)}")
+        return self.by_name[name]
+
+    def nic(self, gpu: Gpu) -> Port:
+        return self.ports_of[gpu.node][gpu.rail]
+
+    def leaf(self, gpu: Gpu) -> str:
+        return self.nic(gpu).far.node
+
+    def ports_between(self, node: str, peer: str) -> list[Port]:
+        return [port for port in self.ports_of[node] if port.far.node == peer]
+
+    def summary(self) -> str:
+        counts = [(sum(node.role == role for node in self.nodes), role) for role in ("leaf", "spine")]
+        parts = [counted(len(self.gpus), "GPU"), *(counted(*count) for count in counts)]
+        return f"{self.spec.design}, {', '.join(parts)}, {counted(len(self.links), 'link')}"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = {"leaf": "leaves", "switch": "switches"}.get(noun, noun + "s")
+    return f"{count:,} {noun if count == 1 else plural}"

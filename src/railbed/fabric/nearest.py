@@ -1,0 +1,56 @@
+"""For a spec that cannot be built, the nearest ones that can."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+from railbed.fabric.designs import DESIGNS
+from railbed.fabric.shape import UnbuildableError
+from railbed.spec.topology import Spec
+from railbed.spec.units import ratio_text
+
+Change = dict[str, Any]
+
+
+def nearest_changes(spec: Spec) -> list[Change]:
+    """For each key that can mend the spec alone, its nearest value; failing that, several keys at once."""
+    ratios = {Fraction(down, up) for down in range(1, 9) for up in (1, 2, 3) if down >= up}
+    ports = [1 << power for power in range(13) if 1 << power > spec.switch_ports]
+    candidates: dict[str, Iterable[Any]] = {
+        "spines": _around(spec.spines, spec.switch_ports),
+        "servers_per_unit": _around(spec.servers_per_unit, spec.switch_ports),
+        "oversubscription": sorted(ratios, key=lambda ratio: (abs(ratio - spec.oversubscription), ratio)),
+        "switch_ports": ports,
+    }
+    found = [
+        change
+        for key, values in candidates.items()
+        for change in islice(_buildable(spec, ({key: value} for value in values)), 1)
+    ]
+    if found:
+        return found[:3]
+    defaults = {"spines": None, "servers_per_unit": None, "oversubscription": Fraction(1)}
+    reset = {key: value for key, value in defaults.items() if getattr(spec, key) != value}
+    attempts = [reset, *(reset | {"switch_ports": count} for count in ports)]
+    return list(islice(_buildable(spec, attempts), 1))
+
+
+def describe(change: Change) -> str:
+    return " with ".join(
+        f"no '{key}'" if value is None else f"'{key}: {ratio_text(value) if key == 'oversubscription' else value}'"
+        for key, value in change.items()
+    )
+
+
+def _around(value: int | None, most: int) -> list[int]:
+    return [] if value is None else sorted(range(1, most + 1), key=lambda n: (abs(n - value), -n))
+
+
+def _buildable(spec: Spec, changes: Iterable[Change]) -> Iterator[Change]:
+    for change in changes:
+        try:
+            DESIGNS[spec.design](spec.model_copy(update=change))
+        except UnbuildableError:
+            continue
+        yield change

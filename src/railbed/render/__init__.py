@@ -1,0 +1,1 @@
+"""From a fabric to the files of its lab."""

@@ -1,0 +1,36 @@
+"""A switch's FRR configuration: eBGP on every link to another switch, with ECMP."""
+
+from railbed.fabric.graph import Fabric, Node
+
+MAX_PATHS = 256
+"""The most next hops that distributions build FRR for."""
+
+
+def frr_conf(fabric: Fabric, switch: Node) -> str:
+    peers = [(port, fabric.by_name[port.far.node]) for port in fabric.ports_of[switch.name]]
+    peers = [(port, peer) for port, peer in peers if peer.asn]
+    lines = [
+        "frr defaults datacenter",
+        f"hostname {switch.name}",
+        "!",
+        "bgp as-path access-list OWN seq 5 permit ^$",
+        "!",
+        f"router bgp {switch.asn}",
+        f" bgp router-id {switch.loopback}",
+        " bgp bestpath as-path multipath-relax",
+        " no bgp network import-check",
+        " coalesce-time 10",
+        " neighbor FABRIC peer-group",
+        " neighbor FABRIC timers connect 1",
+    ]
+    for port, peer in peers:
+        lines += [
+            f" neighbor {port.far.address} remote-as {peer.asn}",
+            f" neighbor {port.far.address} peer-group FABRIC",
+            f" neighbor {port.far.address} description {port.far}",
+        ]
+    lines += [" address-family ipv4 unicast", *(f"  network {prefix}" for prefix in switch.announced)]
+    if switch.role == "leaf":
+        lines.append("  neighbor FABRIC filter-list OWN out")
+    lines += [f"  maximum-paths {min(max(64, len(peers)), MAX_PATHS)}", " exit-address-family", "exit"]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,53 @@
+"""The folder of one Linux node: its settings, and the script that applies them."""
+
+from railbed.fabric.graph import Fabric, Node
+from railbed.render import linux
+from railbed.render.frr import frr_conf
+
+_KERNEL = """\
+#!/bin/sh
+# Configures {name} once its links exist. It stops at the first thing that fails.
+set -eu
+cd "$(dirname "$0")"
+
+put() {{
+    file=/proc/sys key=$1.
+    while [ -n "$key" ]; do file=$file/${{key%%.*}} key=${{key#*.}}; done
+    echo "$2" >"$file"
+}}
+while IFS='=' read -r key value; do
+    case $key in
+        '#'*) ;;
+        -*) put "${{key#-}}" "$value" 2>/dev/null || true ;;
+        *) put "$key" "$value" ;;
+    esac
+done <sysctl.conf
+for filter in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >"$filter"; done
+ip -batch ip.batch
+"""
+
+_ROUTING = """
+[ -e /proc/sys/net/ipv4/fib_multipath_hash_seed ] || put net.ipv4.fib_multipath_hash_fields {fields}
+
+mkdir -p /var/run/frr /etc/frr
+: >/etc/frr/vtysh.conf
+# mgmtd came with FRR 9.
+for daemon in mgmtd zebra bgpd; do
+    [ $daemon != mgmtd ] || [ -x /usr/lib/frr/mgmtd ] || continue
+    /usr/lib/frr/$daemon --daemon --user root --group root --profile datacenter --vty_port 0 \\
+        --log file:/var/run/frr/$daemon.log --limit-fds 4096
+done
+vtysh --inputfile frr.conf
+"""
+
+
+def linux_node_files(fabric: Fabric, node: Node) -> dict[str, str]:
+    files = {
+        "sysctl.conf": linux.sysctl_conf(node),
+        "ip.batch": linux.ip_batch(fabric, node),
+        "start.sh": _KERNEL.format(name=node.name),
+    }
+    if node.role != "server":
+        files["frr.conf"] = frr_conf(fabric, node)
+        files["start.sh"] += _ROUTING.format(fields=linux.unseeded_hash_fields(node))
+    return files

@@ -1,0 +1,180 @@
+"""YAML to plain values that know their line.
+
+Every scalar stays the text that was typed, and the field that takes it decides what it means.
+That is what keeps `2:1` from becoming 121 and `no` from becoming false.
+"""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from railbed.errors import InputError
+
+MAX_FILE_BYTES = 256 * 1024
+MAX_VALUES = 50_000
+MAX_DEPTH = 20
+
+# What word processors and web pages put in place of plain characters.
+_PLAIN_CHARACTERS = str.maketrans(
+    {"\u00a0": " ", "\u202f": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+    | {"\u2011": "-", "\u2013": "-", "\u200b": None, "\ufeff": None, "\x1a": None}
+)
+
+
+@dataclass
+class Origin:
+    """Where a mapping and its keys stand. It takes no part in equality."""
+
+    file: Path | None = field(default=None, compare=False)
+    line: int = field(default=0, compare=False)
+    key_lines: dict[str, int] = field(default_factory=dict, compare=False)
+
+    def error(self, message: str, key: str = "") -> InputError:
+        where = f"{self.file}:{self.key_lines.get(key, self.line)}: " if self.file else ""
+        return InputError(where + message)
+
+
+class Located(dict[str, Any]):
+    """A mapping from a file."""
+
+    def __init__(self, origin: Origin, values: dict[str, Any] | None = None) -> None:
+        super().__init__(values or {})
+        self.origin = origin
+
+
+def origin_of(value: object) -> Origin:
+    return value.origin if isinstance(value, Located) else Origin()
+
+
+def read_yaml(path: Path) -> Located:
+    text = _read_text(path)
+    try:
+        documents = [found for found in _Composer(path, text).documents() if found[1] is not None]
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(path, text, error) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(f"{path}:{line}: this is not text: it holds a control character") from None
+    if not documents:
+        raise InputError(f"{path}:1: the file is empty")
+    if len(documents) > 1:
+        raise InputError(f"{path}:{documents[1][0]}: a second YAML document starts here; keep one per file")
+    line, document = documents[0]
+    if not isinstance(document, Located):
+        raise InputError(f"{path}:{line}: expected 'key: value' lines, with a space after each colon")
+    return document
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(raw) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
+    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    lines = text.translate(_PLAIN_CHARACTERS).splitlines()
+    return "\n".join(_spaces_for_inner_tabs(line) for line in lines)
+
+
+def _spaces_for_inner_tabs(line: str) -> str:
+    """A tab in the indentation has no agreed width, so it stays and is refused. Others are spaces."""
+    content = line.strip()
+    indentation = "" if content[:1] in ("", "#") else line[: len(line) - len(line.lstrip())]
+    return indentation + content.replace("\t", " ")
+
+
+def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
+    problem, mark = error.problem or "", error.problem_mark
+    if error.context_mark and ("simple key" in (error.context or "") or "end of stream" in problem):
+        mark = error.context_mark
+    line = mark.line if mark else 0
+    if "'\\t'" in problem:
+        problem = "a tab in the indentation; indent with spaces"
+    elif "':'" in problem or "mapping values" in problem:
+        problem += "; check the indentation and the space after each colon, here and on the line above"
+    shown = "".join(text.split("\n")[line : line + 1]).strip()[:80]
+    return InputError(f"{path}:{line + 1}: not valid YAML: {problem}" + (f" (in: {shown})" if shown else ""))
+
+
+class _Composer:
+    """Builds values from the parser's events, within limits that aliases count against too."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self._path = path
+        self._events: Iterator[Any] = yaml.parse(text, Loader=yaml.SafeLoader)
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+
+    def documents(self) -> Iterator[tuple[int, Any]]:
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                yield _line(event), self._value(event, depth=0)
+
+    def _error(self, event: Any, message: str) -> InputError:
+        return InputError(f"{self._path}:{_line(event)}: {message}")
+
+    def _value(self, event: Any, depth: int) -> Any:
+        before = self._values
+        if depth > MAX_DEPTH:
+            raise self._error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"*{event.anchor} refers to itself or to nothing above it")
+            value, size = self._anchors[event.anchor]
+            self._values += size
+        else:
+            value = self._new_value(event, depth)
+            self._values += 1
+            if event.anchor:
+                self._anchors[event.anchor] = value, self._values - before
+        if self._values > MAX_VALUES:
+            raise self._error(event, f"more values than the limit of {MAX_VALUES:,}")
+        return value
+
+    def _new_value(self, event: Any, depth: int) -> Any:
+        if event.tag and not event.tag.startswith("tag:yaml.org,2002:") or "python" in (event.tag or ""):
+            raise self._error(event, f"the tag {event.tag} has no meaning here")
+        if isinstance(event, yaml.ScalarEvent):
+            is_null = event.style is None and event.value in ("", "~", "null", "Null", "NULL")
+            return None if is_null else event.value
+        if isinstance(event, yaml.SequenceStartEvent):
+            return [self._value(item, depth + 1) for item in self._children()]
+        return self._mapping(event, depth)
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, start: Any, depth: int) -> Located:
+        mapping = Located(Origin(self._path, _line(start)))
+        lines = mapping.origin.key_lines
+        for event in self._children():
+            key = self._value(event, depth + 1)
+            if not isinstance(key, str):
+                raise self._error(event, "a key must be a word")
+            if key in lines:
+                raise self._error(event, f"'{key}' is given twice; the first is on line {lines[key]}")
+            lines[key] = _line(event)
+            mapping[key] = self._value(next(self._events), depth + 1)
+        merged = mapping.pop("<<", [])
+        for base in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(base, Located):
+                raise mapping.origin.error("'<<' merges mappings only", "<<")
+            for key, value in base.items():
+                mapping.setdefault(key, value)
+                lines.setdefault(key, base.origin.key_lines[key])
+        return mapping
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
