@@ -1,0 +1,1 @@
+"""Starting, entering and stopping labs."""

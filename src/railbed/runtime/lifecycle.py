@@ -1,0 +1,108 @@
+"""Starting, finding and stopping labs, and clearing what a killed command left."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import IO
+
+from railbed.errors import InputError, LabError, did_you_mean
+from railbed.fabric.graph import Fabric
+from railbed.runtime import doctor, routes
+from railbed.runtime.home import Home, LabState, homes, locked, state_root, try_lock
+from railbed.runtime.netns import NetnsRuntime
+from railbed.runtime.protocol import Notify, Runtime
+from railbed.runtime.worker import call_inside
+
+RUNTIMES: dict[str, type[Runtime]] = {"netns": NetnsRuntime}
+
+
+def runtime_of(home: Home) -> Runtime:
+    return RUNTIMES[(home.path / "railbed-runtime").read_text() or "netns"](home)
+
+
+def convergence_deadline_s(fabric: Fabric) -> float:
+    return 20 + len(fabric.links) / 20
+
+
+@contextlib.contextmanager
+def started(
+    fabric: Fabric, name: str, kind: str, notify: Notify, *, standing: bool, timeout_s: float | None = None
+) -> Iterator[LabState]:
+    """A converged lab. Unless it is `standing`, it stops when the block ends."""
+    if kind not in RUNTIMES:
+        raise InputError(f"unknown runtime '{kind}'; {did_you_mean(kind, RUNTIMES)}")
+    doctor.require_linux()
+    home = Home(state_root() / name)
+    runtime = RUNTIMES[kind](home)
+    with _claim(home, kind), contextlib.ExitStack() as undo:
+        undo.callback(home.remove)
+        undo.callback(runtime.stop)
+        lab = LabState(home, kind, fabric, runtime.start(fabric, notify))
+        notify("waiting for BGP")
+        timeout_s = convergence_deadline_s(fabric) if timeout_s is None else timeout_s
+        if wrong := call_inside(runtime, notify, routes.await_routes, lab, frozenset(), timeout_s):
+            raise LabError(f"the fabric did not converge within {timeout_s:.0f} s: {routes.summarize(wrong)}")
+        lab = dataclasses.replace(lab, standing=standing)
+        if standing:
+            runtime.detach()
+        home.save(lab)
+        if standing:
+            undo.pop_all()
+        yield lab
+
+
+def _claim(home: Home, kind: str) -> IO[str]:
+    with locked(state_root() / ".lock"):
+        _sweep()
+        with contextlib.suppress(OSError):
+            home.path.rmdir()  # a command that was killed just after making it
+        if home.path.exists():
+            raise InputError(
+                f"a lab named '{home.name}' is up already; stop it with `railbed down --lab {home.name}`, "
+                "or give this one another name with --lab"
+            )
+        home.path.mkdir()
+        (home.path / "railbed-runtime").write_text(kind)
+        owner = try_lock(home.path / "owner.lock")
+        assert owner
+        return owner
+
+
+def _sweep() -> list[LabState]:
+    """Remove the labs that nobody owns and that do not stand whole. Gives those that are up."""
+    alive = []
+    for home in homes():
+        with contextlib.suppress(FileNotFoundError):  # its owner is removing it
+            if owner := try_lock(home.path / "owner.lock"):
+                owner.close()
+            lab = home.state()
+            if lab and (lab.standing or not owner) and runtime_of(home).is_alive():
+                alive.append(lab)
+            elif owner:
+                stop(home)
+    return alive
+
+
+def running() -> list[LabState]:
+    doctor.require_linux()
+    with locked(state_root() / ".lock"):
+        return _sweep()
+
+
+def find(name: str | None) -> LabState:
+    """The named lab, or the only standing one."""
+    labs = {lab.home.name: lab for lab in running() if name or lab.standing}
+    if name in labs:
+        return labs[name]
+    if not labs:
+        raise InputError("no lab is up; start one with `railbed up SPEC` or `invoke lab-up`")
+    if name:
+        raise InputError(f"no lab named '{name}' is up; {did_you_mean(name, labs)}")
+    if len(labs) > 1:
+        raise InputError(f"several labs are up; choose with --lab: {', '.join(labs)}")
+    return next(iter(labs.values()))
+
+
+def stop(home: Home) -> None:
+    runtime_of(home).stop()
+    home.remove()

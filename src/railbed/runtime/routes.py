@@ -1,0 +1,82 @@
+"""Whether the switches' kernels hold the routes that the design intends."""
+
+import socket
+import struct
+import time
+from collections.abc import Iterator, Set
+
+from railbed.fabric.graph import Port
+from railbed.fabric.paths import Paths
+from railbed.runtime.home import LabState
+from railbed.runtime.netlink import ROUTE, Netlink, attributes
+
+_GET_ROUTE, _MAIN_TABLE = 26, 254
+_DESTINATION, _GATEWAY, _MULTIPATH = 1, 5, 9
+_DEAD_OR_NO_CARRIER = 0x1 | 0x10
+_POLL_S = 0.05
+
+
+def kernel_routes(pid: int) -> dict[str, set[str]]:
+    """The usable gateways of each prefix."""
+    routes: dict[str, set[str]] = {}
+    with Netlink(pid, ROUTE) as kernel:
+        for answer in kernel.dump(_GET_ROUTE, struct.pack("B11x", socket.AF_INET)):
+            length, table, flags = struct.unpack_from("xBxxBxxxI", answer)
+            found = attributes(answer, 12)
+            if table == _MAIN_TABLE and _DESTINATION in found:
+                hops = _next_hops(found[_MULTIPATH]) if _MULTIPATH in found else [(flags, found)]
+                routes.setdefault(
+                    f"{socket.inet_ntoa(found[_DESTINATION])}/{length}",
+                    {
+                        socket.inet_ntoa(hop[_GATEWAY])
+                        for state, hop in hops
+                        if _GATEWAY in hop and not state & _DEAD_OR_NO_CARRIER
+                    },
+                )
+    return routes
+
+
+def _next_hops(data: bytes) -> Iterator[tuple[int, dict[int, bytes]]]:
+    offset = 0
+    while offset < len(data):
+        length, flags = struct.unpack_from("HB", data, offset)
+        yield flags, attributes(data[offset : offset + length], 8)
+        offset += length
+
+
+def wrong_routes(lab: LabState, paths: Paths, switch: str) -> list[str]:
+    routes = kernel_routes(lab.pids[switch])
+    wrong = []
+    for target in lab.fabric.switches:
+        group = paths.towards(target.name).get(switch, [])
+        for prefix in target.announced if target.name != switch else ():
+            if (gateways := routes.get(prefix, set())) != {port.far.address for port in group}:
+                wrong.append(f"{switch} {_difference(group, gateways)} {prefix} ({target.name})")
+    return wrong
+
+
+def _difference(group: list[Port], gateways: set[str]) -> str:
+    if not gateways:
+        return "has no route to"
+    if missing := [f"{p.near.port} ({p.far.node})" for p in group if p.far.address not in gateways]:
+        return f"lacks the next hop {', '.join(missing[:4])}{', …' if missing[4:] else ''} to"
+    extra = sorted(gateways - {port.far.address for port in group})
+    return f"has the unexpected next hop {', '.join(extra)} to"
+
+
+def await_routes(lab: LabState, down: Set[int], timeout_s: float) -> list[str]:
+    """Wait until one pass over all switches finds every route right. Gives what is still wrong."""
+    paths = Paths(lab.fabric, down)
+    switches = [switch.name for switch in lab.fabric.switches]
+    deadline = time.monotonic() + timeout_s
+    while late := next((name for name in switches if wrong_routes(lab, paths, name)), None):
+        if time.monotonic() >= deadline:
+            return [problem for name in switches for problem in wrong_routes(lab, paths, name)]
+        switches.sort(key=lambda name: name != late)
+        time.sleep(_POLL_S)
+    return []
+
+
+def summarize(problems: list[str]) -> str:
+    more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
+    return "; ".join(problems[:5]) + more
