@@ -38,7 +38,9 @@ def nearest_changes(spec: Spec) -> list[Change]:
 
 def describe(change: Change) -> str:
     return " with ".join(
-        f"no '{key}'" if value is None else f"'{key}: {ratio_text(value) if key == 'oversubscription' else value}'"
+        f"no '{key}'"
+        if value is None
+        else f"'{key}: {ratio_text(value) if key == 'oversubscription' else value}'"
         for key, value in change.items()
     )
 

@@ -84,13 +84,10 @@ def _wire(links: list[list[list[str]]], pids: dict[str, int]) -> None:
 
     networks = {node: os.open(f"/proc/{pid}/ns/net", os.O_RDONLY) for node, pid in pids.items()}
     with IPRoute() as kernel:
-        for number, ends in enumerate(links, start=1):
+        for index, ends in enumerate(links, start=1_000_000):
+            near, far = ({"ifname": port, "net_ns_fd": networks[node]} for node, port in ends)
             # With the same index on both ends, the kernel may report a lost carrier a second late.
-            near, far = (
-                {"ifname": port, "net_ns_fd": networks[node], "index": 2 * number + side}
-                for side, (node, port) in enumerate(ends)
-            )
-            kernel.link("add", kind="veth", peer=far, **near)
+            kernel.link("add", kind="veth", index=index, peer=far, **near)
     for descriptor in networks.values():
         os.close(descriptor)
 

@@ -110,7 +110,9 @@ class NetnsRuntime:
                 self._keeper = None
 
 
-def _enter(pid: int, command: Sequence[str], kinds: Sequence[str] = ("net", "pid", "mount", "uts")) -> list[str]:
+def _enter(
+    pid: int, command: Sequence[str], kinds: Sequence[str] = ("net", "pid", "mount", "uts")
+) -> list[str]:
     user = [f"--user=/proc/{pid}/ns/user", "--preserve-credentials"] if os.geteuid() else []
     namespaces = [f"--{kind}=/proc/{pid}/ns/{'mnt' if kind == 'mount' else kind}" for kind in kinds]
     return ["nsenter", *user, *namespaces, "--", *command]

@@ -1,0 +1,3 @@
+from railbed.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What scripts use. `railbed/__init__.py` names the public part."""

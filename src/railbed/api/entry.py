@@ -1,0 +1,107 @@
+"""From files to labs, generated folders and records."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from railbed.api.live_lab import Lab
+from railbed.errors import InputError
+from railbed.experiment.definition import Experiment, load_experiment
+from railbed.experiment.plan import plan_run
+from railbed.fabric.build import build_fabric
+from railbed.fabric.graph import Fabric
+from railbed.record.record import Record
+from railbed.record.storage import require_writable
+from railbed.render.folder import folder_files, write_folder
+from railbed.runtime import lifecycle
+from railbed.runtime.protocol import Notify
+from railbed.spec.section import safe_name
+from railbed.spec.topology import Spec, load_spec
+
+SpecLike = str | Path | Spec | Mapping[str, Any]
+
+
+def _silent(_: str) -> None:
+    pass
+
+
+def _fabric(spec: SpecLike) -> Fabric:
+    if isinstance(spec, str | Path):
+        return build_fabric(load_spec(spec))
+    return build_fabric(spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec)))
+
+
+def _lab_name(name: str) -> str:
+    try:
+        return safe_name(name)
+    except ValueError as error:
+        raise InputError(f"a lab's name: {error}") from None
+
+
+def generate(spec: SpecLike, folder: str | Path) -> Fabric:
+    """Write the Containerlab topology, each node's configs and fabric.json."""
+    fabric = _fabric(spec)
+    write_folder(folder_files(fabric), Path(folder))
+    return fabric
+
+
+@contextlib.contextmanager
+def lab(
+    spec: SpecLike, *, name: str | None = None, runtime: str = "netns", progress: Notify = _silent
+) -> Iterator[Lab]:
+    """A converged lab that stops when the block ends."""
+    fabric = _fabric(spec)
+    name = _lab_name(name or f"{fabric.spec.name[:24]}-{secrets.token_hex(3)}")
+    with lifecycle.started(fabric, name, runtime, progress, standing=False) as state:
+        yield Lab(state, progress)
+
+
+def up(spec: SpecLike, *, name: str | None = None, runtime: str = "netns", progress: Notify = _silent) -> Lab:
+    """A converged lab that stands until `down`."""
+    fabric = _fabric(spec)
+    with lifecycle.started(
+        fabric, _lab_name(name or fabric.spec.name), runtime, progress, standing=True
+    ) as state:
+        return Lab(state, progress)
+
+
+def attach(name: str | None = None, *, progress: Notify = _silent) -> Lab:
+    """The named lab, or the only standing one."""
+    return Lab(lifecycle.find(name), progress)
+
+
+def standing_labs() -> list[str]:
+    return [state.home.name for state in lifecycle.running() if state.standing]
+
+
+def run(
+    experiment: str | Path | Experiment,
+    *,
+    on: Lab | None = None,
+    out: str | Path | None = None,
+    pcap: Sequence[str] = (),
+    runtime: str = "netns",
+    progress: Notify = _silent,
+) -> Record:
+    """Run an experiment on a lab of its own, or `on` one that has its topology."""
+    experiment = experiment if isinstance(experiment, Experiment) else load_experiment(experiment)
+    fabric = build_fabric(experiment.topology)
+    plan = plan_run(experiment, fabric, pcap, Path(out) if out else None)
+    if out:
+        require_writable(out)
+    if on:
+        _require_same_fabric(experiment, on)
+    with contextlib.nullcontext(on) if on else lab(fabric.spec, runtime=runtime, progress=progress) as live:
+        return live._run(plan, out)
+
+
+def _require_same_fabric(experiment: Experiment, live: Lab) -> None:
+    wanted, actual = (
+        spec.model_dump(mode="json", exclude={"name"}) for spec in (experiment.topology, live.fabric.spec)
+    )
+    for key, value in wanted.items():
+        if value != actual[key]:
+            differs = f"{key} is {value or 'not set'} here and {actual[key] or 'not set'} there"
+            raise experiment.error(f"the lab '{live.name}' has another topology: {differs}", "topology")

@@ -1,0 +1,126 @@
+"""A lab that is up."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from railbed.errors import InputError, LabError, did_you_mean
+from railbed.experiment import injector
+from railbed.experiment.definition import Experiment
+from railbed.experiment.plan import Plan, plan_run
+from railbed.experiment.runner import run_plan
+from railbed.experiment.status import Status, status_of, tidy_after_killed_run
+from railbed.fabric.graph import Fabric
+from railbed.faults.fault import Fault
+from railbed.record.record import Record
+from railbed.record.storage import require_writable, save_record
+from railbed.runtime import commands, lifecycle, routes
+from railbed.runtime.home import LabState
+from railbed.runtime.protocol import Notify
+from railbed.runtime.worker import call_inside
+from railbed.spec.workload import Job, Workload
+
+TrafficLike = str | Path | Job | Sequence[Job] | Workload | Mapping[str, Any]
+
+
+class Lab:
+    """Get one from `railbed.lab`, `railbed.up` or `railbed.attach`."""
+
+    def __init__(self, state: LabState, notify: Notify) -> None:
+        self._state, self._notify = state, notify
+        self._runtime = lifecycle.runtime_of(state.home)
+
+    @property
+    def name(self) -> str:
+        return self._state.home.name
+
+    @property
+    def runtime(self) -> str:
+        return self._state.runtime
+
+    @property
+    def fabric(self) -> Fabric:
+        return self._state.fabric
+
+    def run(
+        self,
+        traffic: TrafficLike,
+        faults: Sequence[Fault] = (),
+        *,
+        transport: Mapping[str, Any] | None = None,
+        out: str | Path | None = None,
+        pcap: Sequence[str] = (),
+        **settings: Any,
+    ) -> Record:
+        """`settings` are the other keys of an experiment file: expect, seed, dilation and so on."""
+        if isinstance(traffic, Job | list | tuple):
+            traffic = {"jobs": [traffic] if isinstance(traffic, Job) else traffic}
+        values = {
+            "name": self.name,
+            **settings,
+            "topology": self.fabric.spec,
+            "traffic": traffic,
+            "faults": faults,
+        }
+        experiment = Experiment.model_validate(values)
+        if transport is not None:
+            workload = Workload.model_validate(
+                {"jobs": experiment.traffic.jobs, "transport": dict(transport)}
+            )
+            experiment = experiment.model_copy(update={"traffic": workload})
+        return self._run(plan_run(experiment, self.fabric, pcap, Path(out) if out else None), out)
+
+    def _run(self, plan: Plan, out: str | Path | None) -> Record:
+        if out:
+            require_writable(out)
+        record = run_plan(self._state, plan, self._notify)
+        if out:
+            save_record(record, out)
+        return record
+
+    def exec(
+        self, node: str, command: Sequence[str], *, capture: bool = True
+    ) -> "subprocess.CompletedProcess[str]":
+        """Run a command in a node. A failure shows in `returncode`, and does not raise."""
+        if isinstance(command, str) or not command:
+            raise InputError("give the command as a list of words, like ['ip', 'route']")
+        line = self._runtime.in_node(self._state, self.fabric.node(node).name, command)
+        return subprocess.run(
+            line, capture_output=capture, text=True, errors="replace", env=commands.environment()
+        )
+
+    def fail(self, fault: Fault) -> None:
+        """Hold a fault until `heal`. Returns when the fabric has routed around it."""
+        if fault.at or fault.duration:
+            raise InputError("a fault by hand lasts until it is healed; give timed faults to a run")
+        active = injector.ActiveFault(str(fault), fault.impact(self.fabric), by_run=False)
+        self._require_routes(
+            call_inside(self._runtime, self._notify, injector.add_by_hand, self._state, active)
+        )
+
+    def heal(self, *faults: Fault) -> list[str]:
+        """Undo these faults, or all. Returns their names once the routes are back."""
+        active = injector.active_faults(self._state)
+        names = [] if faults else [each.name for each in active]
+        for fault in faults:
+            if not (same := [each.name for each in active if each.impact == fault.impact(self.fabric)]):
+                known = did_you_mean(str(fault), (each.name for each in active)) if active else "none is"
+                raise InputError(f"'{fault}' is not in force; {known}")
+            names += same
+        self._require_routes(
+            call_inside(self._runtime, self._notify, injector.heal, self._state, frozenset(names))
+        )
+        return names
+
+    def status(self) -> Status:
+        tidy_after_killed_run(self._state, self._notify)
+        return status_of(self._state, self._notify)
+
+    def down(self) -> None:
+        lifecycle.stop(self._state.home)
+
+    @staticmethod
+    def _require_routes(wrong: list[str]) -> None:
+        if wrong:
+            raise LabError(f"the change is made, but the fabric has not converged: {routes.summarize(wrong)}")

@@ -1,0 +1,36 @@
+"""The public API, all of it."""
+
+from railbed.api.builders import all_reduce, job, link_down, link_slow, switch_down
+from railbed.api.entry import attach, generate, lab, run, standing_labs, up
+from railbed.api.live_lab import Lab
+from railbed.checks.catalogue import judge
+from railbed.checks.ecmp_spread import ecmp_spread
+from railbed.checks.failure_isolation import failure_isolation
+from railbed.checks.rail_locality import rail_locality
+from railbed.errors import InputError, LabError, RailbedError
+from railbed.record.record import Record
+from railbed.record.storage import load_record
+
+__all__ = [
+    "InputError",
+    "Lab",
+    "LabError",
+    "RailbedError",
+    "Record",
+    "all_reduce",
+    "attach",
+    "ecmp_spread",
+    "failure_isolation",
+    "generate",
+    "job",
+    "judge",
+    "lab",
+    "link_down",
+    "link_slow",
+    "load_record",
+    "rail_locality",
+    "run",
+    "standing_labs",
+    "switch_down",
+    "up",
+]

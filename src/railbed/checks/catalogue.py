@@ -1,0 +1,72 @@
+"""The checks, and the verdict of a whole run."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from railbed.checks import ecmp_spread, failure_isolation, rail_locality
+from railbed.checks.loss import unexplained_loss
+from railbed.checks.timeline import Timeline
+from railbed.checks.trust import overload
+from railbed.checks.verdict import Judgement, Result, failed
+from railbed.errors import InputError, did_you_mean
+from railbed.record.record import Record
+from railbed.spec.section import Section
+from railbed.spec.yaml_reader import origin_of
+
+
+class Check(NamedTuple):
+    judge: Callable[[Record, Any], Result]
+    limits: type[Section]
+
+
+CHECKS = {
+    rail_locality.NAME: Check(rail_locality.rail_locality, rail_locality.Limits),
+    ecmp_spread.NAME: Check(ecmp_spread.ecmp_spread, ecmp_spread.Limits),
+    failure_isolation.NAME: Check(failure_isolation.failure_isolation, failure_isolation.Limits),
+}
+DEFAULT_CHECKS = (rail_locality.NAME, ecmp_spread.NAME, failure_isolation.NAME)
+
+
+def parse_expectations(value: object) -> dict[str, Section]:
+    """A name, a mapping from names to limits, or a list of either."""
+    expected: dict[str, Section] = {}
+    for item in value if isinstance(value, list | tuple) else [value]:
+        for name, limits in item.items() if isinstance(item, dict) else [(str(item), None)]:
+            if name not in CHECKS or name in expected:
+                problem = (
+                    "is listed twice" if name in expected else f"is not a check; {did_you_mean(name, CHECKS)}"
+                )
+                if isinstance(item, dict):
+                    raise origin_of(item).error(f"'{name[:80]}' {problem}", name)
+                raise ValueError(f"'{name[:80]}' {problem}")
+            if not isinstance(limits, dict | Section | None):
+                raise origin_of(item).error(
+                    f"{name}: expected its limits as keys and values, or nothing", name
+                )
+            expected[name] = CHECKS[name].limits.model_validate(limits or {})
+    if not expected:
+        raise ValueError("name at least one check; a run that checks nothing cannot pass")
+    return expected
+
+
+def judge(record: Record) -> Judgement:
+    """The checks that the record's experiment expects, and those that hold for every run."""
+    try:
+        expected = parse_expectations(record.expect)
+    except ValueError as error:
+        raise InputError(f"the record's checks: {error}") from None
+    results = [CHECKS[name].judge(record, limits) for name, limits in expected.items()]
+    doubt = overload(record)
+    if (
+        failure_isolation.NAME not in expected
+        and not doubt
+        and (loss := unexplained_loss(record, Timeline(record)))
+    ):
+        results.append(failed("unexplained-loss", loss))
+    if not doubt and not any(fault.impact.down for fault in record.faults):
+        results += [
+            Result("jobs-complete", "fail", f"{job.name}: {job.failure}")
+            for job in record.jobs
+            if job.failure
+        ]
+    return Judgement(tuple(results))

@@ -1,0 +1,158 @@
+"""A flow with no path left stalls, one with another path recovers, and all others lose nothing."""
+
+from collections.abc import Iterator
+
+from railbed.checks.loss import crossed, unexplained_loss
+from railbed.checks.timeline import Stretch, Timeline
+from railbed.checks.trust import overload, passed_if_trusted
+from railbed.checks.verdict import Offence, Result, failed
+from railbed.fabric.graph import counted
+from railbed.record.flows import Flow, Outage
+from railbed.record.record import FAULT_DELAY_LIMIT_S, FaultRecord, Record
+from railbed.spec.section import Section
+from railbed.spec.units import WallSeconds
+
+NAME = "failure-isolation"
+
+
+class Limits(Section):
+    recover_within: WallSeconds | None = None
+    """After a fault strikes or heals. The default is 3 s, and a second more per 256 links."""
+
+
+def failure_isolation(record: Record, limits: Limits | None = None) -> Result:
+    limit_s = (limits or Limits()).recover_within
+    limit_s = record.timing.settle_wall_s if limit_s is None else limit_s
+    timeline = Timeline(record)
+    probes = [flow for flow in record.flows if flow.kind == "probe"]
+    offences = [
+        *unexplained_loss(record, timeline),
+        *_slow_recoveries(record, timeline, probes, limit_s),
+        *_impossible_deliveries(record, timeline, probes),
+    ]
+    if offences:
+        doubt = overload(record)
+        return Result(NAME, "inconclusive", doubt) if doubt else failed(NAME, offences)
+    for doubt in _doubts(record, timeline, probes):
+        return Result(NAME, "inconclusive", doubt)
+    faults = [fault for fault in record.faults if fault.impact.down]
+    if not faults:
+        lost = sum(flow.sent - flow.received for flow in record.flows)
+        total = counted(sum(flow.sent for flow in record.flows), "packet")
+        outcome = f"full lossy queues dropped {lost:,} of {total}" if lost else f"none of {total} was lost"
+        return passed_if_trusted(NAME, record, f"nothing was taken down, and {outcome}")
+    summaries = [_summary(record, timeline, probes, fault) for fault in faults]
+    return passed_if_trusted(NAME, record, "; ".join(summaries) + "; no other flow lost a packet")
+
+
+def _recovery_wall_s(record: Record, timeline: Timeline, flow: Flow, outage: Outage) -> float:
+    """For how long the flow lost probes although it had a path."""
+    longest = since_s = 0.0
+    had_path = False
+    for stretch in timeline.stretches:
+        has_path = stretch.paths.connected(flow.source, flow.target)
+        if has_path:
+            since_s = since_s if had_path else max(stretch.start_wall_s, outage.first_lost_wall_s)
+            longest = max(longest, min(stretch.end_wall_s, outage.last_lost_wall_s) - since_s)
+        had_path = has_path
+    return longest
+
+
+def _slow_recoveries(
+    record: Record, timeline: Timeline, probes: list[Flow], limit_s: float
+) -> Iterator[Offence]:
+    slow = [
+        (took_s, flow)
+        for flow in probes
+        for outage in flow.outages
+        if (took_s := _recovery_wall_s(record, timeline, flow, outage)) > limit_s
+    ]
+    if slow and timeline.changes:
+        took_s, flow = max(slow, key=lambda each: each[0])
+        text = f"{flow} had a path and lost probes for {took_s:.2f} s; the limit is {limit_s:g} s"
+        yield Offence(text, (record.fabric.leaf(flow.source), record.fabric.leaf(flow.target)))
+
+
+def _sure_to_be_cut(record: Record, stretch: Stretch) -> tuple[float, float]:
+    """The part of a stretch in which a probe cannot have slipped through before or after the fault."""
+    margin_s = record.timing.probe_interval_wall_s + 0.05
+    end_s = max(phase.end_wall_s for phase in record.phases if phase.kind == "traffic")
+    start_s = max(0.0, stretch.start_wall_s + record.fidelity.fault_delay_wall_s)
+    return start_s + margin_s, min(end_s, stretch.end_wall_s) - margin_s
+
+
+def _impossible_deliveries(record: Record, timeline: Timeline, probes: list[Flow]) -> Iterator[Offence]:
+    for stretch in timeline.stretches if probes else ():
+        start_s, end_s = _sure_to_be_cut(record, stretch)
+        for flow in probes if start_s < end_s else ():
+            stalled = any(
+                o.first_lost_wall_s <= start_s and (end_s <= o.last_lost_wall_s or not o.recovered)
+                for o in flow.outages
+            )
+            if not stalled and not stretch.paths.connected(flow.source, flow.target):
+                text = f"{flow} kept arriving with no path left; the fault did not hold, or the flow left its own links"
+                yield Offence(text, (flow.source.node, flow.target.node))
+
+
+def _doubts(record: Record, timeline: Timeline, probes: list[Flow]) -> Iterator[str]:
+    for change in timeline.changes:
+        fault, during = change.fault, change.after
+        if change.wall_s != fault.start_wall_s:
+            continue
+        if not any(crossed(record, timeline, flow, change) for flow in probes):
+            yield f"no flow crossed what {fault.name} took down, so it proves nothing"
+        phases = {
+            n
+            for n, phase in enumerate(record.phases)
+            if timeline.affects(change.wall_s, change.wall_s, phase)
+        }
+        watched = {
+            flow.source.rail for flow in probes if any(tally.phase in phases for tally in flow.tallies)
+        }
+        for rail in sorted(set(range(record.fabric.spec.rails)) - watched):
+            yield f"no probe ran on rail {rail} during {fault.name}, and silence proves nothing"
+        if fault.end_wall_s is None:
+            continue
+        if fault.end_wall_s - change.wall_s < 2 * record.timing.probe_interval_wall_s:
+            yield f"{fault.name} was over before two probes had been sent; make it last longer"
+        for flow in probes:
+            for outage in flow.outages:
+                last_s = outage.last_lost_wall_s + record.timing.probe_interval_wall_s
+                spans = (
+                    outage.first_lost_wall_s < change.wall_s + FAULT_DELAY_LIMIT_S
+                    and fault.end_wall_s <= last_s
+                )
+                if (
+                    spans
+                    and outage.first_lost_wall_s < fault.end_wall_s
+                    and all(
+                        stretch.paths.connected(flow.source, flow.target)
+                        for stretch in timeline.stretches
+                        if during.start_wall_s <= stretch.start_wall_s < fault.end_wall_s
+                    )
+                ):
+                    yield f"{flow} had another path, but {fault.name} healed before it took it; make it last longer"
+
+
+def _summary(record: Record, timeline: Timeline, probes: list[Flow], fault: FaultRecord) -> str:
+    changes = [change for change in timeline.changes if change.fault is fault]
+    during = timeline.stretches[0] if fault.start_wall_s is None else timeline.at(fault.start_wall_s)
+    if fault.start_wall_s is None:
+        cut = sum(not during.paths.connected(flow.source, flow.target) for flow in probes)
+        return f"{fault.name} was in place from the start ({counted(cut, 'probe flow')} had no path)"
+    hit = [flow for flow in probes if crossed(record, timeline, flow, changes[0])]
+    moved = [flow for flow in hit if during.paths.connected(flow.source, flow.target)]
+    gaps_s = [
+        _recovery_wall_s(record, timeline, flow, outage)
+        for flow in hit
+        for outage in flow.outages
+        if any(
+            0 <= outage.last_lost_wall_s - change.wall_s <= record.timing.settle_wall_s for change in changes
+        )
+    ]
+    within = f"within {max(gaps_s, default=0) + record.timing.probe_interval_wall_s:.2f} s"
+    parts = [f"{len(moved)} took another path {within}"] if moved else []
+    if stalled := len(hit) - len(moved):
+        back = "" if fault.end_wall_s is None else f" and came back {within} of healing"
+        parts.append(f"{stalled} had no path{back}")
+    return f"{fault.name} hit {len(hit)} of {counted(len(probes), 'probe flow')} ({', '.join(parts)})"

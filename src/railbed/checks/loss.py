@@ -1,0 +1,127 @@
+"""Which lost packets the declared faults explain, and where the others vanished."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from railbed.checks.timeline import Change, Timeline
+from railbed.checks.verdict import Offence
+from railbed.fabric.graph import Fabric, counted
+from railbed.record.flows import Flow
+from railbed.record.record import Record
+
+
+class Place(NamedTuple):
+    """Inside a node, or on the link that leaves it by `port`."""
+
+    node: str
+    port: int | None = None
+
+
+def vanished(fabric: Fabric, flow: Flow, phase: int) -> Counter[Place]:
+    """Packets are conserved, so the counters on both sides of a place tell what it lost."""
+    balance: Counter[Place] = Counter()
+    for tally in flow.tallies:
+        if tally.phase == phase:
+            balance[Place(flow.source.node)] += tally.sent
+            balance[Place(flow.target.node)] -= tally.received
+    for seen in flow.sightings:
+        if seen.phase == phase:
+            port = fabric.ports[seen.port]
+            wire = port if seen.leaving else fabric.ports[port.peer]
+            packets = seen.packets if seen.leaving else -seen.packets
+            balance[Place(port.near.node)] -= packets
+            balance[Place(wire.near.node, wire.id)] += packets
+    return +balance
+
+
+def crossed(record: Record, timeline: Timeline, flow: Flow, change: Change) -> bool:
+    """Whether the flow was seen on the failed links, or at a switch that they cut off from its target."""
+    fabric, links = record.fabric, change.fault.impact.down_links
+    during = {
+        n for n, phase in enumerate(record.phases) if timeline.affects(change.wall_s, change.wall_s, phase)
+    }
+    for seen in flow.sightings:
+        if seen.phase in during:
+            if seen.port // 2 in links:
+                return True
+            node = fabric.ports[seen.port].near.node
+            if change.before.paths.reaches(node, flow.target) != change.after.paths.reaches(
+                node, flow.target
+            ):
+                return True
+    return False
+
+
+def _excused(record: Record, timeline: Timeline, flow: Flow, number: int) -> bool:
+    phase = record.phases[number]
+    return any(
+        timeline.affects(stretch.start_wall_s, stretch.end_wall_s, phase)
+        and not stretch.paths.connected(flow.source, flow.target)
+        for stretch in timeline.stretches
+    ) or any(
+        timeline.affects(change.wall_s, change.wall_s, phase) and crossed(record, timeline, flow, change)
+        for change in timeline.changes
+    )
+
+
+def _losses(record: Record, timeline: Timeline) -> Iterator[tuple[Flow, int, Place, int]]:
+    """What no fault explains. Where PFC is off, neither does it count when a full queue drops."""
+    lossless = {job.name: job.lossless for job in record.workload.jobs}
+    overflow = {
+        True: Counter(
+            {port.port: port.lossless_drops for port in record.ports if not record.workload.transport.pfc}
+        ),
+        False: Counter({port.port: port.lossy_drops for port in record.ports}),
+    }
+    for flow in record.flows:
+        for tally in flow.tallies:
+            if tally.received < tally.sent and not _excused(record, timeline, flow, tally.phase):
+                for place, packets in vanished(record.fabric, flow, tally.phase).items():
+                    if flow.job in lossless and place.port is not None:
+                        drops = overflow[lossless[flow.job]]
+                        dropped = min(packets, drops[place.port])
+                        drops[place.port] -= dropped
+                        packets -= dropped
+                    if packets:
+                        yield flow, tally.phase, place, packets
+
+
+def unexplained_loss(record: Record, timeline: Timeline) -> list[Offence]:
+    packets: Counter[Place] = Counter()
+    flows: dict[Place, dict[int, Flow]] = defaultdict(dict)
+    since: dict[Place, int] = {}
+    for flow, phase, place, lost in _losses(record, timeline):
+        packets[place] += lost
+        flows[place][id(flow)] = flow
+        since[place] = min(phase, since.get(place, phase))
+    return [
+        _offence(record, timeline, place, lost, list(flows[place].values()), since[place])
+        for place, lost in packets.most_common()
+    ]
+
+
+def _offence(
+    record: Record, timeline: Timeline, place: Place, lost: int, flows: list[Flow], phase: int
+) -> Offence:
+    rails = sorted({gpu.rail for flow in flows for gpu in (flow.source, flow.target)})
+    where, culprits = f"inside {place.node}", [place.node]
+    if place.port is not None:
+        port = record.fabric.ports[place.port]
+        where, culprits = f"between {port.near} and {port.far}", [port.near.node, port.far.node]
+        if record.ports[place.port].lossless_drops:
+            where = f"in the full lossless queue of {port.near}"
+    earlier = [change for change in timeline.changes if change.wall_s < record.phases[phase].end_wall_s]
+    if late := next(
+        (c for c in earlier if all(crossed(record, timeline, flow, c) for flow in flows[:20])), None
+    ):
+        why = f"they have a path, but had not recovered {record.timing.settle_wall_s:g} s after {late.fault.name}"
+    elif earlier:
+        why = f"their path does not cross {earlier[-1].fault.name}"
+    else:
+        why = "no declared fault explains it"
+    text = (
+        f"{counted(len(flows), 'flow')} on rail{'s' * (len(rails) > 1)} {', '.join(map(str, rails))} "
+        f"({flows[0]}{', …' * (len(flows) > 1)}) lost {counted(lost, 'packet')} {where}; {why}"
+    )
+    return Offence(text, tuple(culprits))

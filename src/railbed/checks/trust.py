@@ -1,0 +1,43 @@
+"""Reasons for which no check may pass, whatever it found."""
+
+from collections import Counter
+
+from railbed.checks.verdict import Result
+from railbed.record.record import Record
+
+
+def passed_if_trusted(name: str, record: Record, reason: str) -> Result:
+    doubt = _no_traffic(record) or overload(record) or _blind_spot(record)
+    return Result(name, "inconclusive", doubt) if doubt else Result(name, "pass", reason)
+
+
+def overload(record: Record) -> str | None:
+    problem = record.fidelity.problem
+    return problem and f"this machine was overloaded: {problem}; free the CPU or raise 'dilation'"
+
+
+def _no_traffic(record: Record) -> str | None:
+    if any(flow.kind == "data" and flow.received for flow in record.flows):
+        return None
+    return "no job's traffic crossed the fabric, so there is nothing to judge"
+
+
+def _blind_spot(record: Record) -> str | None:
+    """A packet that arrived must have been seen at both ends of every link that it crossed."""
+    ports = record.fabric.ports
+    for flow in record.flows:
+        arrived: Counter[tuple[int, str]] = Counter()
+        left: Counter[tuple[int, str]] = Counter()
+        for seen in flow.sightings:
+            (left if seen.leaving else arrived)[seen.phase, ports[seen.port].near.node] += seen.packets
+        for tally in flow.tallies:
+            if arrived[tally.phase, flow.target.node] < tally.received:
+                return f"packets of {flow} arrived that the counters of {flow.target.node} did not see"
+        for (phase, node), count in left.items():
+            if node != flow.source.node and arrived[phase, node] < count:
+                return f"{node} passed on packets of {flow} that its counters did not see arrive"
+        for seen in flow.sightings:
+            sender = ports[seen.port].far.node
+            if not seen.leaving and left[seen.phase, sender] < seen.packets:
+                return f"packets of {flow} came in at {ports[seen.port]} that {sender} did not see leave"
+    return None

@@ -1,0 +1,54 @@
+"""The `railbed` command. Commands import what they need when they run, so that --help is quick."""
+
+import json
+import signal
+import sys
+import traceback
+
+import click
+
+from railbed.cli import files, labs, runs
+from railbed.errors import LabError, RailbedError
+
+
+@click.group(
+    commands=[*files.COMMANDS, *labs.COMMANDS, *runs.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="railbed")
+def railbed() -> None:
+    """A lab for the rail-optimized networks of GPU clusters.
+
+    SPEC, WORKLOAD and EXPERIMENT are files, or names from `railbed examples`.
+
+    Exit codes: 0 pass, 1 a check failed, 2 bad input, 3 inconclusive, 4 this machine cannot run the lab.
+    """
+
+
+def _execute(arguments: list[str]) -> tuple[int, str | None]:
+    try:
+        return railbed.main(arguments, prog_name="railbed", standalone_mode=False) or 0, None
+    except click.ClickException as error:
+        error.show()
+        return 2, error.format_message()
+    except click.Abort:
+        code, message = 130, "interrupted"
+    except RailbedError as error:
+        code, message = error.exit_code, str(error)
+    except Exception as error:  # Python's own exit code, 1, would read as a failed check
+        traceback.print_exc()
+        code, message = LabError.exit_code, f"unexpected error: {error!r}"
+    click.echo(f"railbed: {message}", err=True)
+    return code, message
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    arguments = sys.argv[1:]
+    code, error = _execute(arguments)
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    if error and "--json" in own:
+        click.echo(json.dumps({"error": error, "exit_code": code}))
+    sys.exit(code)

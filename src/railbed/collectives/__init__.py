@@ -1,0 +1,1 @@
+"""Placement and schedules: who sends what, when, and from which NIC."""

@@ -1,0 +1,74 @@
+"""Which GPU each rank of each job gets."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+from railbed.fabric.graph import Fabric, Gpu
+from railbed.spec.workload import Job
+
+
+def place(fabric: Fabric, jobs: Sequence[Job], seed: int) -> list[list[Gpu]]:
+    listed = {job.name: _listed(fabric, job) for job in jobs if not isinstance(job.placement, str)}
+    taken = {gpu for gpus in listed.values() for gpu in gpus}
+    placed = []
+    for job in jobs:
+        count = job.training.gpus if job.training else job.gpus
+        if job.name in listed:
+            gpus = listed[job.name]
+        elif count is None:
+            gpus = _by_policy(job, fabric.gpus, len(fabric.gpus), seed)
+        else:
+            gpus = _by_policy(job, [gpu for gpu in fabric.gpus if gpu not in taken], count, seed)
+            taken.update(gpus)
+        _verify(job, len(gpus))
+        placed.append(gpus)
+    return placed
+
+
+def _verify(job: Job, count: int) -> None:
+    if job.gpus not in (None, count):
+        raise job.error(f"gpus is {job.gpus}, but the job has {count} ranks", "gpus")
+    if job.training and job.training.gpus != count:
+        raise job.error(f"tensor × pipeline × data is {job.training.gpus}, not {count}", "placement")
+    if job.root >= count:
+        raise job.error(f"root is {job.root}, and the job's ranks are 0 to {count - 1}", "root")
+    if job.shift >= count > 1:
+        raise job.error(f"shift is {job.shift}, and the job has only {count} ranks", "shift")
+
+
+def _listed(fabric: Fabric, job: Job) -> list[Gpu]:
+    gpus: dict[Gpu, None] = {}
+    for name in job.placement:
+        gpu = Gpu(*map(int, name.removeprefix("server").split(":")))
+        if gpu.server >= fabric.spec.servers or gpu.rail >= fabric.spec.rails:
+            raise job.error(f"there is no GPU {name}; the last is {fabric.gpus[-1]}", "placement")
+        if gpu in gpus:
+            raise job.error(f"{name} is listed twice", "placement")
+        gpus[gpu] = None
+    if not gpus:
+        raise job.error("the list of GPUs is empty", "placement")
+    return list(gpus)
+
+
+def _by_policy(job: Job, free: list[Gpu], count: int, seed: int) -> list[Gpu]:
+    if count > len(free):
+        raise job.error(f"job '{job.name}' needs {count} GPUs, and {len(free)} are free", "gpus")
+    if job.placement == "random":
+        return random.Random(f"{seed} {job.name}").sample(free, count)
+    return free[:count] if job.placement == "packed" else _rail_aligned(job, free, count)
+
+
+def _rail_aligned(job: Job, free: list[Gpu], count: int) -> list[Gpu]:
+    """The same rails in every server, on as few servers as that allows."""
+    rails: dict[int, list[int]] = defaultdict(list)
+    for gpu in free:
+        rails[gpu.server].append(gpu.rail)
+    for width in range(max(map(len, rails.values())), 0, -1):
+        for chosen in dict.fromkeys(tuple(own[:width]) for own in rails.values() if len(own) >= width):
+            servers = [server for server, own in rails.items() if set(chosen) <= set(own)]
+            if count % width == 0 and len(servers) * width >= count:
+                return [Gpu(server, rail) for server in servers for rail in chosen][:count]
+    raise job.error(
+        f"{count} GPUs cannot take the same rails in every server; use 'placement: packed'", "gpus"
+    )

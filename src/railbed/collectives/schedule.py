@@ -1,0 +1,95 @@
+"""From a workload to the schedules that the engine plays."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from railbed.collectives.catalogue import COLLECTIVES
+from railbed.collectives.ideal import transfer_fabric_s
+from railbed.collectives.lanes import Group, Lane, relayed
+from railbed.collectives.placement import place
+from railbed.collectives.training import training_step
+from railbed.fabric.graph import Fabric, Gpu
+from railbed.fabric.paths import Paths
+from railbed.spec.workload import Job, Workload
+
+MAX_LANES = 300_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One iteration of one job at one size."""
+
+    job: Job
+    ranks: tuple[Gpu, ...]
+    size_bytes: int
+    bus_bytes: float
+    """Over the time of an iteration, this is nccl-tests' bus bandwidth."""
+    lanes: tuple[Lane, ...]
+    transfer_fabric_s: float
+    compute_fabric_s: float
+
+    @property
+    def ideal_fabric_s(self) -> float:
+        return max(self.transfer_fabric_s, self.compute_fabric_s)
+
+    @property
+    def uses_network(self) -> bool:
+        return self.job.iterations > 0 and any(lane.nic for lane in self.lanes)
+
+
+def schedules(fabric: Fabric, workload: Workload, seed: int) -> list[Schedule]:
+    placements = place(fabric, workload.jobs, seed)
+    return [
+        _schedule(fabric, Group(ranks, job), size)
+        for job, ranks in zip(workload.jobs, placements, strict=True)
+        for size in job.sizes
+    ]
+
+
+def _schedule(fabric: Fabric, group: Group, size: int) -> Schedule:
+    job, count = group.job, len(group.ranks)
+    _require_room(group)
+    compute = 0.0
+    if job.training:
+        lanes = training_step(group, job.training)
+        sent = Counter[Gpu]()
+        for lane in lanes:
+            sent[lane.source] += lane.steps * lane.step_bytes
+        size = max(sent.values())
+        bus_bytes, compute = float(size), 3 * job.training.compute * job.training.microbatches
+    else:
+        kind = COLLECTIVES[job.collective]
+        lanes = kind.lanes(group, size) if count > 1 and size else []
+        bus_bytes = size * kind.bus_factor(count)
+    lanes = relayed(lanes) if job.pxn else lanes
+    _require_paths(fabric, group, lanes)
+    return Schedule(
+        job, tuple(group.ranks), size, bus_bytes, tuple(lanes), transfer_fabric_s(fabric, lanes), compute
+    )
+
+
+def _require_room(group: Group) -> None:
+    job, count = group.job, len(group.ranks)
+    if plan := job.training:
+        per_rank = 2 * plan.microbatches * (plan.tensor + 2 * plan.expert)
+    else:
+        per_rank = count if job.collective == "all-to-all" else job.channels or 1
+    if count * per_rank > MAX_LANES:
+        raise job.error(f"job '{job.name}' has {count * per_rank:,} connections; the limit is {MAX_LANES:,}")
+
+
+def _require_paths(fabric: Fabric, group: Group, lanes: list[Lane]) -> None:
+    paths, job = Paths(fabric), group.job
+    for lane in lanes:
+        if lane.nic and not paths.connected(lane.nic, lane.target):
+            if len({tuple(gpu.rail for gpu in gpus) for gpus in group.by_server()}) > 1:
+                advice, key = "Give the job the same GPUs in every server", "placement"
+            elif job.cross_nic == 1 and lane.steps > 1:
+                advice, key = "Set 'cross_nic: 0'", "cross_nic"
+            else:
+                advice, key = ("Set 'pxn: true'", "pxn") if not job.pxn else ("Align its ranks", "placement")
+            raise job.error(
+                f"job '{job.name}' needs a path from {lane.nic} to {lane.target}, and in "
+                f"{fabric.spec.design} no link joins rail {lane.nic.rail} to rail {lane.target.rail}. {advice}",
+                key,
+            )

@@ -1,0 +1,18 @@
+"""What a message costs on an Ethernet link."""
+
+PAYLOAD_BYTES = 4096
+FRAMING_BYTES = 24
+"""Preamble, frame check sequence and the gap between frames."""
+LINK_BYTES = 14 + FRAMING_BYTES
+"""What a link adds to an IP packet."""
+PACKET_OVERHEAD_BYTES = LINK_BYTES + 20 + 8 + 12 + 4  # IP, UDP, BTH, ICRC
+MESSAGE_OVERHEAD_BYTES = 16 + 4  # RETH, immediate data
+FULL_PACKET_BYTES = PAYLOAD_BYTES + PACKET_OVERHEAD_BYTES
+
+
+def packets(size: int) -> int:
+    return max(1, -(-size // PAYLOAD_BYTES))
+
+
+def wire_bytes(size: int) -> int:
+    return size + packets(size) * PACKET_OVERHEAD_BYTES + MESSAGE_OVERHEAD_BYTES

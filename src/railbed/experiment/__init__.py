@@ -1,0 +1,1 @@
+"""Running an experiment on a live lab, and writing down what happened."""

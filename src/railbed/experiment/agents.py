@@ -1,0 +1,91 @@
+"""The conductor's side of the traffic engine's processes."""
+
+import contextlib
+import dataclasses
+import queue
+import subprocess
+import threading
+from collections.abc import Iterator
+from typing import IO, Any, TypeVar
+
+from railbed.errors import LabError
+from railbed.roce import protocol
+from railbed.runtime import commands
+
+Answer = TypeVar("Answer")
+
+
+class Agents:
+    def __init__(self, processes: list[subprocess.Popen[bytes]]) -> None:
+        self._processes = processes
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for process in processes:
+            threading.Thread(target=self._listen, args=(process.stdout,), daemon=True).start()
+
+    def __len__(self) -> int:
+        return len(self._processes)
+
+    def set_up(self, setup: protocol.Setup) -> None:
+        """Each agent gets an equal run of the servers."""
+        for number, process in enumerate(self._processes):
+            own = {n: pid for n, pid in setup.pids.items() if n * len(self) // len(setup.pids) == number}
+            _write(process, protocol.encode(dataclasses.replace(setup, pids=own)))
+        self.gather(protocol.Done)
+
+    def tell(self, command: object) -> None:
+        line = protocol.encode(command)
+        for process in self._processes:
+            _write(process, line)
+
+    def ask(self, command: object, kind: type[Answer], timeout_s: float = 300) -> list[Answer]:
+        self.tell(command)
+        return self.gather(kind, timeout_s)
+
+    def gather(self, kind: type[Answer], timeout_s: float = 300) -> list[Answer]:
+        answers: list[Answer] = []
+        while len(answers) < len(self):
+            if (answer := self.next(timeout_s)) is None:
+                raise LabError(f"the traffic engine did not answer within {timeout_s:.0f} s")
+            if isinstance(answer, kind):
+                answers.append(answer)
+        return answers
+
+    def next(self, timeout_s: float) -> Any:
+        """None if nothing comes in time."""
+        try:
+            answer = self._inbox.get(timeout=max(0.0, timeout_s))
+        except queue.Empty:
+            return None
+        if answer is None:
+            raise LabError("the traffic engine ended early")
+        return answer
+
+    def _listen(self, stream: IO[bytes]) -> None:
+        try:
+            with stream:
+                for line in stream:
+                    self._inbox.put(protocol.decode(line))
+        finally:
+            self._inbox.put(None)
+
+
+def _write(process: subprocess.Popen[bytes], line: bytes) -> None:
+    assert process.stdin
+    with contextlib.suppress(BrokenPipeError):  # its listener reports that
+        process.stdin.write(line)
+        process.stdin.flush()
+
+
+@contextlib.contextmanager
+def running_agents(count: int) -> Iterator[Agents]:
+    processes: list[subprocess.Popen[bytes]] = []
+    try:
+        for _ in range(count):
+            command = commands.python_module("railbed.roce.agent")
+            processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        protocol.prepare()
+        yield Agents(processes)
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()

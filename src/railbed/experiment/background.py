@@ -1,0 +1,19 @@
+"""Work that goes on beside the traffic."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+
+@contextlib.contextmanager
+def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """`work` gets an event that is set when the block ends. If it raised, so does the block's end."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(work, stop)
+        try:
+            yield
+        finally:
+            stop.set()
+    future.result()

@@ -1,0 +1,67 @@
+"""Packet captures of chosen links, as pcap files."""
+
+import contextlib
+import select
+import socket
+import struct
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from railbed.errors import InputError
+from railbed.experiment.background import in_background
+from railbed.fabric.graph import Fabric, Port
+from railbed.runtime.home import LabState
+from railbed.runtime.syscalls import network_of
+
+_FILE_HEADER = struct.pack("IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
+_ALL_PROTOCOLS, _SO_TIMESTAMP = 0x0003, 29
+
+
+def ports_to_capture(fabric: Fabric, link: str) -> list[Port]:
+    """`server0:1` is a NIC, `spine0:eth3` a port, and `leaf-u0-r1:spine0` all links between two nodes."""
+    name, _, other = link.partition(":")
+    ports = fabric.ports_of[fabric.node(name).name]
+    nic = f"eth{int(other) + 1}" if other.isdecimal() and fabric.node(name).role == "server" else None
+    if not (found := [port for port in ports if other == port.far.node or port.near.port in (other, nic)]):
+        raise InputError(
+            f"'{link}' names no link; write {name}:{ports[0].near.port} or {name}:{ports[0].far.node}"
+        )
+    return found
+
+
+@contextlib.contextmanager
+def capturing(lab: LabState, ports: Sequence[Port], folder: Path) -> Iterator[None]:
+    """Each file gets its name only when the block ends well."""
+    drafts = [folder / f"{port.near.node}-{port.near.port}.part" for port in dict.fromkeys(ports)]
+    with contextlib.ExitStack() as stack:
+        files: dict[socket.socket, BinaryIO] = {}
+        for port, draft in zip(dict.fromkeys(ports), drafts, strict=True):
+            with network_of(lab.pids[port.near.node]):
+                tap = stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0))
+            tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 23)
+            tap.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
+            tap.bind((port.near.port, _ALL_PROTOCOLS))
+            stack.callback(draft.unlink, missing_ok=True)
+            files[tap] = stack.enter_context(draft.open("wb"))
+            files[tap].write(_FILE_HEADER)
+        with in_background(lambda stop: _write(files, stop)):
+            yield
+        for draft in drafts:
+            draft.replace(draft.with_suffix(".pcap"))
+
+
+def _write(files: dict[socket.socket, BinaryIO], stop: threading.Event) -> None:
+    taps, watcher = {tap.fileno(): tap for tap in files}, select.poll()
+    for descriptor in taps:
+        watcher.register(descriptor, select.POLLIN)
+    while (ready := watcher.poll(50)) or not stop.is_set():
+        for tap in (taps[descriptor] for descriptor, _ in ready):
+            try:
+                frame, notes, _, _ = tap.recvmsg(65535, 64)
+            except OSError:  # reported once when the port goes down
+                continue
+            files[tap].write(
+                struct.pack("IIII", *struct.unpack("ll", notes[0][2]), len(frame), len(frame)) + frame
+            )

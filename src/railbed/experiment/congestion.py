@@ -1,0 +1,183 @@
+"""PFC and ECN, which this kernel's queues lack: read every switch's queues, and act on them."""
+
+import contextlib
+import socket
+import struct
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from railbed.collectives.wire import FULL_PACKET_BYTES, LINK_BYTES
+from railbed.errors import LabError
+from railbed.experiment import counters, shaping
+from railbed.experiment.devices import ports_by_index
+from railbed.fabric import addressing
+from railbed.fabric.graph import Port
+from railbed.record.record import PortCounts
+from railbed.roce import frames
+from railbed.roce.protocol import Pace
+from railbed.roce.switch_buffer import SwitchBuffer, mark_probability
+from railbed.runtime.home import LabState
+from railbed.runtime.netlink import NETFILTER, ROUTE, Netlink
+from railbed.runtime.syscalls import network_of
+from railbed.spec.transport import Transport
+
+_SWEEP_EVERY_PACKETS = 2
+_LATE_AFTER_PACKETS = 12
+
+
+@dataclass
+class _Node:
+    stats: Netlink
+    """For the conductor's thread. The other two are the sweep's."""
+    queues: Netlink
+    rules: Netlink
+    wire: socket.socket
+    ports: dict[int, int]
+    buffer: SwitchBuffer
+
+
+@dataclass
+class _Port:
+    index: int = 0
+    mark_level: int = 0
+    paused_since: float | None = None
+    counts: dict[str, float] = field(default_factory=lambda: defaultdict(int))
+
+
+class Congestion:
+    pace: Pace
+
+    def __init__(
+        self, lab: LabState, transport: Transport, shaper: shaping.Shaper, stack: contextlib.ExitStack
+    ) -> None:
+        self._fabric, self._transport, self._shaper = lab.fabric, transport, shaper
+        self._nodes: dict[str, _Node] = {}
+        self._ports = [_Port() for _ in lab.fabric.ports]
+        self.late_share = 0.0
+        for name, pid in lab.pids.items():
+            with network_of(pid):
+                wire = stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0))
+            wire.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, shaping.ROOT)  # past the shaped classes
+            stats, queues, rules = (
+                stack.enter_context(Netlink(pid, kind)) for kind in (ROUTE, ROUTE, NETFILTER)
+            )
+            self._nodes[name] = _Node(
+                stats, queues, rules, wire, ports_by_index(lab, name), SwitchBuffer(transport)
+            )
+            for index, port in self._nodes[name].ports.items():
+                self._ports[port].index = index
+
+    def run(self, stop: threading.Event) -> None:
+        begun = swept = time.monotonic()
+        late_s = wait_s = 0.0
+        while not stop.wait(wait_s):
+            started, packet_s = time.monotonic(), FULL_PACKET_BYTES * self.pace.link_byte_s
+            congested = self._sweep() > self._transport.ecn_min
+            now = time.monotonic()
+            if congested and (self._transport.pfc or self._transport.ecn):
+                late_s += max(0.0, now - swept - _LATE_AFTER_PACKETS * packet_s)
+            self.late_share, swept = late_s / (now - begun), now
+            wait_s = max(_SWEEP_EVERY_PACKETS * packet_s - (now - started), (now - started) / 4)
+
+    def time_a_sweep(self) -> float:
+        before = time.thread_time()
+        for _ in range(3):
+            self._sweep()
+        return (time.thread_time() - before) / 3
+
+    def await_empty_queues(self, timeout_s: float) -> None:
+        """Empty twice in a row, since a packet can hop behind the sweep."""
+        deadline, empty = time.monotonic() + timeout_s, 0
+        while empty < 2:
+            if time.monotonic() > deadline:
+                raise LabError(f"the fabric's queues have not drained after {timeout_s:.0f} s")
+            roots = (shaping.queue_stats(node.stats, shaping.ROOT) for node in self._nodes.values())
+            empty = 0 if any(stats.backlog_bytes for root in roots for stats in root.values()) else empty + 1
+            time.sleep(0.005)
+
+    def _sweep(self) -> int:
+        """Gives the longest queue."""
+        longest = 0
+        for switch in self._fabric.switches:
+            node = self._nodes[switch.name]
+            stats = shaping.queue_stats(node.queues, shaping.LOSSLESS)
+            queues = {node.ports[index]: each.backlog_bytes for index, each in stats.items()}
+            for number, queued in queues.items():
+                port = self._ports[number]
+                if queued or port.mark_level:
+                    longest = max(longest, queued)
+                    port.counts["peak_queue_bytes"] = max(port.counts["peak_queue_bytes"], queued)
+                    self._mark(node, port, queued)
+            if self._transport.pfc and (
+                node.buffer.paused or sum(queues.values()) > self._transport.pfc_xon / 2
+            ):
+                self._pause(node, queues)
+        return longest
+
+    def port_counts(self) -> tuple[PortCounts, ...]:
+        for node in self._nodes.values():
+            for name, handle in (("lossless", shaping.LOSSLESS), ("lossy", shaping.LOSSY)):
+                for index, stats in shaping.queue_stats(node.queues, handle).items():
+                    counts = self._ports[node.ports[index]].counts
+                    counts[f"{name}_drops"] = stats.drops
+                    counts["bytes"] += stats.bytes
+                    counts["packets"] += stats.packets
+            for key, packets, _ in counters.elements(node.rules, counters.IP, "marked"):
+                self._ports[node.ports[struct.unpack("I", key)[0]]].counts["ecn_marks"] = packets
+        return tuple(PortCounts(number, **port.counts) for number, port in enumerate(self._ports))  # type: ignore[arg-type]
+
+    def _mark(self, node: _Node, port: _Port, queued: int) -> None:
+        level = (
+            round(counters.MARK_LEVELS * mark_probability(self._transport, queued))
+            if self._transport.ecn
+            else 0
+        )
+        if level != port.mark_level:
+            counters.set_mark_level(node.rules, port.index, port.mark_level, level)
+            port.mark_level = level
+
+    def _pause(self, node: _Node, queues: dict[int, int]) -> None:
+        forwarded = {}
+        for key, packets, size in counters.elements(node.rules, counters.IP, "forwarded"):
+            ingress, egress = struct.unpack("II", key)
+            if ingress in node.ports and egress in node.ports:
+                forwarded[node.ports[ingress], node.ports[egress]] = size + packets * LINK_BYTES
+        before = node.buffer.paused
+        node.buffer.update(queues, forwarded)
+        for number in before ^ node.buffer.paused:
+            port, pause = self._fabric.ports[number], number in node.buffer.paused
+            self._ports[number].counts["pauses_sent"] += pause
+            self._send_pause_state(port)
+            self._gate(port.peer, closed=pause)
+        for number in node.buffer.paused:
+            self._watch_for_storm(number ^ 1)
+
+    def _watch_for_storm(self, number: int) -> None:
+        """A switch port that has been paused for too long forwards again until the pause ends."""
+        port, transport = self._ports[number], self._transport
+        patience_s = transport.pfc_watchdog or 4 * transport.buffer * self.pace.link_byte_s
+        on_switch = self._fabric.by_name[self._fabric.ports[number].near.node].role != "server"
+        if on_switch and port.paused_since and time.monotonic() - port.paused_since > patience_s:
+            port.counts["watchdog_trips"] += 1
+            self._gate(number, closed=False)
+
+    def _gate(self, number: int, *, closed: bool) -> None:
+        port, state, now = self._fabric.ports[number], self._ports[number], time.monotonic()
+        node = self._nodes[port.near.node]
+        if state.paused_since:
+            state.counts["paused_fabric_s"] += (now - state.paused_since) / self.pace.dilation
+        state.paused_since = now if closed else None
+        self._shaper.gate(node.queues, state.index, port, closed=closed)
+        if not closed:
+            # An opened gate is looked at again only when the device has something new to send.
+            self._send_pause_state(port)
+
+    def _send_pause_state(self, port: Port) -> None:
+        node = self._nodes[port.near.node]
+        source = bytes.fromhex(addressing.mac(port.near.address).replace(":", ""))
+        with contextlib.suppress(OSError):  # the link may be down
+            node.wire.sendto(
+                frames.pause_frame(source, pause=port.id in node.buffer.paused), (port.near.port, 0)
+            )

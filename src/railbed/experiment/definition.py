@@ -1,0 +1,71 @@
+"""The experiment file: a topology, traffic, faults and expectations."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator, WithJsonSchema
+
+from railbed.checks.catalogue import DEFAULT_CHECKS, parse_expectations
+from railbed.errors import InputError
+from railbed.faults.catalogue import parse_fault
+from railbed.faults.fault import Fault
+from railbed.spec.examples import Kind, find
+from railbed.spec.section import FORMAT_VERSION, Name, Section, Version
+from railbed.spec.topology import Spec, name_from_file
+from railbed.spec.units import WallSeconds
+from railbed.spec.workload import Workload
+from railbed.spec.yaml_reader import Origin, read_yaml
+
+_LATER = WithJsonSchema({})  # schema.py fills these in from the catalogues
+_REFERENCES: dict[str, Kind] = {"topology": "topologies", "traffic": "traffic"}
+
+
+class Experiment(Section):
+    """A run of traffic and faults on a fabric, and what is expected of it."""
+
+    version: Version = FORMAT_VERSION
+    name: Name = "experiment"
+    topology: Spec
+    """A path, an example's name, or the spec in place."""
+    traffic: Workload = Field(default_factory=Workload)
+    """A path, an example's name, or the workload in place."""
+    faults: tuple[Annotated[Fault, PlainValidator(parse_fault), _LATER], ...] = Field(
+        default=(), max_length=200
+    )
+    expect: Annotated[dict[str, Section], PlainValidator(parse_expectations), _LATER] = Field(
+        default_factory=lambda: parse_expectations(DEFAULT_CHECKS)
+    )
+    """A list of checks, or a mapping from each to its limits."""
+    seed: int = Field(default=0, ge=0)
+    """Chooses source ports and random placements."""
+    dilation: float | None = Field(default=None, ge=1)
+    """Links run this many times slower than the spec says. By default it is calibrated."""
+    agents: int = Field(default=1, ge=1, le=64)
+    """Processes that share the servers' traffic."""
+    time_limit: WallSeconds = 600
+    """Traffic stops after this long, whatever is left."""
+
+    @classmethod
+    def prepare(cls, values: dict[str, Any], origin: Origin) -> dict[str, Any]:
+        if "topology" not in values and values.keys() & {"servers", "rails", "collective", "jobs"}:
+            command = "up" if values.keys() & {"servers", "rails"} else "traffic"
+            raise origin.error(f"this is not an experiment, which has a 'topology'; try `railbed {command}`")
+        for key, kind in _REFERENCES.items():
+            if isinstance(reference := values.get(key), str | Path):
+                try:
+                    path = find(reference, kind, beside=origin.file)
+                except InputError as error:
+                    raise origin.error(f"{key}: {error}", key) from None
+                values[key] = read_yaml(path)
+        if values.get("faults", ()) is None:  # all of them commented out
+            del values["faults"]
+        return {"name": name_from_file(origin.file, "experiment")} | values
+
+    def verify(self) -> None:
+        for fault in self.faults:
+            if any(job.max_size for job in self.traffic.jobs) and (fault.at or fault.duration):
+                raise fault.error("a size sweep takes only faults that last from 0s to the end", "at")
+
+
+def load_experiment(reference: str | Path) -> Experiment:
+    return Experiment.model_validate(read_yaml(find(reference, "labs")))

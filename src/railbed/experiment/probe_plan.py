@@ -1,0 +1,104 @@
+"""Which probe flows a run adds to its jobs."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from railbed.fabric.graph import Fabric, Gpu
+from railbed.fabric.paths import Paths
+from railbed.record.flows import Sighting
+from railbed.roce.protocol import Route
+from railbed.roce.spray import SOURCE_PORTS
+
+FLOWS_PER_UPLINK = 32
+"""Between one pair of NICs: enough that an idle member shows at any false-alarm rate allowed."""
+SURVEY_BUDGET = 8192
+"""In flows. Past it, each leaf probes some other leaves rather than all."""
+_WITNESSES_PER_PORT = 2
+
+
+class Survey(NamedTuple):
+    neighbours: list[Route]
+    """From every NIC along its rail, and to the next rail where the design joins them."""
+    spread: list[Route]
+    """Many flows between a few pairs of NICs."""
+
+    @property
+    def routes(self) -> list[Route]:
+        return self.neighbours + self.spread
+
+
+def plan_survey(fabric: Fabric, paths: Paths, first_flow: int, chance: random.Random) -> Survey:
+    """Only between NICs that `paths` connects."""
+    neighbours = [(*pair, chance.choice(SOURCE_PORTS)) for pair in dict.fromkeys(_neighbours(fabric, paths))]
+    spread = [
+        (source, target, port)
+        for source, target, count in _leaf_pairs(fabric, paths, chance)
+        for port in chance.sample(SOURCE_PORTS, count)
+    ]
+    routes = [Route(flow, *ends) for flow, ends in enumerate(neighbours + spread, start=first_flow)]
+    return Survey(routes[: len(neighbours)], routes[len(neighbours) :])
+
+
+def _neighbours(fabric: Fabric, paths: Paths) -> Iterator[tuple[Gpu, Gpu]]:
+    rails = fabric.spec.rails
+    alive = [gpu for gpu in fabric.gpus if paths.connected(gpu, gpu)]
+    rings: dict[object, list[Gpu]] = defaultdict(list)
+    for gpu in alive:
+        rings[gpu.rail].append(gpu)
+        rings[gpu.rail, fabric.leaf(gpu)].append(gpu)
+    for ring in rings.values():
+        for source, target in zip(ring, ring[1:] + ring[:1], strict=True):
+            if source != target and paths.connected(source, target):
+                yield source, target
+    for gpu in alive:
+        across = Gpu((gpu.server + 1) % fabric.spec.servers, (gpu.rail + 1) % rails)
+        if across.server != gpu.server and paths.connected(gpu, across):
+            yield gpu, across
+
+
+def _leaf_pairs(fabric: Fabric, paths: Paths, chance: random.Random) -> Iterator[tuple[Gpu, Gpu, int]]:
+    nics: dict[str, list[Gpu]] = defaultdict(list)
+    for gpu in fabric.gpus:
+        if paths.connected(gpu, gpu):
+            nics[fabric.leaf(gpu)].append(gpu)
+    # Leaves of one rail stand together, so the nearest pairs are those that jobs use most.
+    leaves = sorted(nics, key=lambda leaf: nics[leaf][0].rail)
+    covered: set[tuple[int, ...]] = set()
+    flows = 0
+    for distance in range(1, len(leaves)):
+        for first, last in zip(leaves, leaves[distance:] + leaves[:distance], strict=True):
+            towards = paths.towards(last)
+            if first not in towards:
+                continue
+            switches = {first, *(port.far.node for port in towards[first])}
+            groups = {tuple(port.id for port in towards[switch]) for switch in switches}
+            # A spine that has few of the leaf's uplinks must still get enough flows for its own group.
+            share = Counter(port.far.node for port in towards[first])
+            count = max(
+                FLOWS_PER_UPLINK * len(towards[first]) * -(-len(towards[s]) // n) for s, n in share.items()
+            )
+            source = chance.choice(nics[first])
+            targets = [gpu for gpu in nics[last] if gpu.server != source.server]
+            targets = [gpu for gpu in targets if gpu.rail == source.rail] or targets or nics[last]
+            if flows + count <= SURVEY_BUDGET or not groups <= covered:
+                covered |= groups
+                flows += count
+                yield source, chance.choice(targets), min(count, len(SOURCE_PORTS))
+
+
+def choose_witnesses(
+    survey: Survey, sightings: Mapping[int, Sequence[Sighting]], first_flow: int
+) -> list[Route]:
+    """The flows that keep running: every NIC's own, and enough of the rest that every link was seen to carry some."""
+    chosen = list(survey.neighbours)
+    witnesses = Counter(
+        seen.port for route in chosen for seen in sightings.get(route.flow, ()) if seen.leaving
+    )
+    for route in survey.spread:
+        ports = [seen.port for seen in sightings.get(route.flow, ()) if seen.leaving]
+        if any(witnesses[port] < _WITNESSES_PER_PORT for port in ports):
+            chosen.append(route)
+            witnesses.update(ports)
+    return [route._replace(flow=flow) for flow, route in enumerate(chosen, start=first_flow)]

@@ -1,0 +1,42 @@
+"""Running a plan on a lab, from outside it."""
+
+import importlib.metadata
+import os
+import platform
+import re
+
+from railbed.experiment.conductor import conduct
+from railbed.experiment.plan import Plan
+from railbed.record.record import Record
+from railbed.runtime import commands
+from railbed.runtime.home import LabState
+from railbed.runtime.lifecycle import runtime_of
+from railbed.runtime.protocol import Notify
+from railbed.runtime.worker import call_inside
+
+_SLOWER = 3
+"""If the calibrated dilation turns out too low, the run is repeated once, this much more slowly."""
+
+
+def run_plan(lab: LabState, plan: Plan, notify: Notify) -> Record:
+    runtime, environment = runtime_of(lab.home), _environment(lab)
+    record = call_inside(runtime, notify, conduct, lab, plan, 1, environment)
+    slowest_s = _SLOWER * sum(each.wall_s for job in record.jobs for each in (*job.alone, *job.iterations))
+    if record.fidelity.problem and not plan.experiment.dilation and slowest_s < plan.experiment.time_limit:
+        notify(f"running again, more slowly: {record.fidelity.problem}")
+        record = call_inside(runtime, notify, conduct, lab, plan, _SLOWER, environment)
+    return record
+
+
+def _environment(lab: LabState) -> dict[str, str]:
+    command = runtime_of(lab.home).in_node(
+        lab, lab.fabric.switches[0].name, ["/usr/lib/frr/zebra", "--version"]
+    )
+    frr = re.search(r"version (\S+)", commands.run(command, "asking FRR for its version"))
+    return {
+        "railbed": importlib.metadata.version("railbed"),
+        "runtime": lab.runtime,
+        "frr": frr[1] if frr else "unknown",
+        "kernel": platform.release(),
+        "cpus": str(os.cpu_count()),
+    }

@@ -1,0 +1,35 @@
+"""JSON Schemas of the files that users write, for editors."""
+
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from railbed.checks.catalogue import CHECKS
+from railbed.experiment.definition import Experiment
+from railbed.faults.catalogue import FAULTS
+
+SCHEMAS = {"spec": "Spec", "workload": "Workload", "experiment": "Experiment"}
+
+
+def json_schema(kind: str) -> dict[str, Any]:
+    _, whole = models_json_schema([(model, "validation") for model in (Experiment, *FAULTS.values())])
+    models = whole["$defs"]
+    workload, experiment = models["Workload"]["properties"], models["Experiment"]["properties"]
+    workload |= models["Job"]["properties"]
+    for key in ("topology", "traffic"):
+        experiment[key]["anyOf"] = [{"type": "string"}, {"$ref": experiment[key].pop("$ref")}]
+    experiment["faults"]["type"] = ["array", "null"]
+    experiment["faults"]["items"] = {"oneOf": [{"$ref": f"#/$defs/{f.__name__}"} for f in FAULTS.values()]}
+    limits = {
+        name: check.limits.model_json_schema() | {"type": ["object", "null"]}
+        for name, check in CHECKS.items()
+    }
+    one = {
+        "anyOf": [
+            {"enum": list(CHECKS)},
+            {"type": "object", "properties": limits, "additionalProperties": False},
+        ]
+    }
+    experiment["expect"]["anyOf"] = [one, {"type": "array", "items": one, "minItems": 1}]
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **models[SCHEMAS[kind]]}
+    return schema if kind == "spec" else schema | {"$defs": models}

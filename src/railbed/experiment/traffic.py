@@ -1,0 +1,155 @@
+"""Playing a run's jobs: which stages there are, at what pace, and what came of them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from railbed.experiment.agents import Agents
+from railbed.experiment.background import in_background
+from railbed.experiment.congestion import Congestion
+from railbed.experiment.dilation import choose_dilation, demand_of, pace_of
+from railbed.experiment.fault_player import FaultPlayer
+from railbed.experiment.phases import FIRST_TRAFFIC_PHASE, WARM_UP_PHASE, Phasing
+from railbed.experiment.plan import Plan
+from railbed.experiment.shaping import Shaper
+from railbed.experiment.stage import JobRun, Stage
+from railbed.fabric.graph import Fabric
+from railbed.record.jobs import JobResult
+from railbed.roce import protocol
+from railbed.roce.protocol import Connection, Pace, Route
+from railbed.runtime.worker import progress
+from railbed.spec.units import bytes_text
+
+
+@dataclass(frozen=True)
+class Rig:
+    """What acts on the lab during a run."""
+
+    fabric: Fabric
+    agents: Agents
+    shaper: Shaper
+    faults: FaultPlayer
+    congestion: Congestion
+
+
+class Traffic:
+    """A sweep's sizes one after another; or each of several jobs alone, and then all together.
+
+    Faults and probes belong to the last stage.
+    """
+
+    def __init__(
+        self, rig: Rig, plan: Plan, connections: Sequence[Connection], packet_cpu_s: float, caution: float
+    ) -> None:
+        self._rig, self._plan, self._experiment = rig, plan, plan.experiment
+        jobs, transport = plan.experiment.traffic.jobs, plan.experiment.traffic.transport
+        played = [
+            (n, jobs.index(each.job), each) for n, each in enumerate(plan.schedules) if each.uses_network
+        ]
+        together = len({job for _, job, _ in played}) > 1
+        groups = [[each] for each in played] + [played] * together or [[]]
+        rig.shaper.install(pace_of(rig.fabric, transport, demand_of([]), 1), rig.faults.impact)
+        sweep_s = rig.congestion.time_a_sweep()
+        by_flow = {connection.data.flow: connection for connection in connections}
+        self._stages = []
+        for group in groups:
+            # Jobs run alone at the pace that they share later, so that the two can be compared.
+            demand = demand_of([schedule for _, _, schedule in (played if together else group)])
+            dilation = plan.experiment.dilation or caution * choose_dilation(
+                rig.fabric, demand, packet_cpu_s, sweep_s
+            )
+            runs = [JobRun(*each) for each in group]
+            self._stages.append(
+                Stage(rig.agents, runs, pace_of(rig.fabric, transport, demand, dilation), by_flow)
+            )
+        self._require_time()
+
+    @property
+    def pace(self) -> Pace:
+        return self._stages[-1].pace
+
+    @property
+    def runs(self) -> list[JobRun]:
+        return [run for stage in self._stages for run in stage.runs]
+
+    def play(self, phases: Phasing, probes: list[Route]) -> float:
+        """Gives the length of the last stage."""
+        rig, (*earlier, last) = self._rig, self._stages
+        deadline = time.monotonic() + self._experiment.time_limit
+        rig.congestion.pace = self._stages[0].pace
+        with in_background(rig.congestion.run):
+            for stage in earlier:
+                origin = self._begin(stage, protocol.Watch([(WARM_UP_PHASE, 0)], [], 1))
+                stage.play(origin, deadline, partial(self._report, stage))
+                self._settle(stage)
+            starts = list(enumerate(phases.starts_s, start=FIRST_TRAFFIC_PHASE))
+            origin = self._begin(last, protocol.Watch(starts, probes, phases.timing.probe_interval_wall_s))
+            with in_background(partial(rig.faults.play, origin, last.pace)):
+                last.play(origin, deadline, partial(self._report, last), self._plan.moments, phases.until_s)
+            length_s = time.monotonic() - origin
+            self._settle(last)
+        return length_s
+
+    def results(self) -> list[JobResult]:
+        results = []
+        for program, schedule in enumerate(self._plan.schedules):
+            own = [
+                (run, stage.pace) for stage in self._stages for run in stage.runs if run.program == program
+            ]
+            *alone, (run, pace) = own or [(JobRun(program, 0, schedule), self.pace)]
+            results.append(
+                JobResult(
+                    name=schedule.job.name,
+                    kind="training" if schedule.job.training else schedule.job.collective,
+                    ranks=schedule.ranks,
+                    size_bytes=schedule.size_bytes,
+                    bus_bytes=schedule.bus_bytes,
+                    ideal_fabric_s=schedule.ideal_fabric_s,
+                    compute_fabric_s=schedule.compute_fabric_s,
+                    dilation=pace.dilation,
+                    iterations=tuple(run.iterations),
+                    alone=tuple(
+                        each for first, _ in alone for each in first.iterations if not each.disturbed
+                    ),
+                    failure=run.failure,
+                )
+            )
+        return results
+
+    def _require_time(self) -> None:
+        least_s = sum(
+            stage.pace.dilation * max((run.least_fabric_s for run in stage.runs), default=0)
+            for stage in self._stages
+        )
+        if least_s > (limit_s := self._experiment.time_limit):
+            raise self._experiment.error(
+                f"at a dilation of {self.pace.dilation:,.0f} this traffic takes {least_s:,.0f} s or more, and "
+                f"time_limit is {limit_s:g} s; lower 'size' or 'iterations', or raise 'time_limit'",
+                "traffic",
+            )
+
+    def _begin(self, stage: Stage, watch: protocol.Watch) -> float:
+        rig = self._rig
+        failures = {run.job_number: run.failure for run in self.runs if run.failure}
+        for run in stage.runs:
+            run.failure = failures.get(run.job_number)  # its queue pairs stay closed
+        rig.shaper.set_speeds(stage.pace, rig.faults.impact, rig.fabric.ports)
+        rig.congestion.pace = stage.pace
+        rig.agents.ask(stage.pace, protocol.Done)
+        rig.agents.ask(watch, protocol.Done)
+        return time.monotonic()
+
+    def _settle(self, stage: Stage) -> None:
+        """A packet that is still in a queue would count as lost."""
+        patience_s = 10 * stage.pace.timeout_s + 10
+        self._rig.agents.ask(protocol.Settle(), protocol.Done, patience_s)
+        self._rig.congestion.await_empty_queues(patience_s)
+
+    def _report(self, stage: Stage, now_s: float) -> None:
+        what = " + ".join(
+            f"{run.schedule.job.name} of {bytes_text(run.schedule.size_bytes)}" for run in stage.runs
+        )
+        under = f", with {self._rig.faults.latest}" if self._rig.faults.latest else ""
+        done = ", ".join(run.describe(now_s, stage.pace) for run in stage.runs)
+        progress(f"sending {what or 'probes'}{under}\t{now_s:.1f} s, {done}")

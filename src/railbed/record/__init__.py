@@ -1,0 +1,1 @@
+"""What a run saw. Checks and reports read nothing else."""

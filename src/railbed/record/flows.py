@@ -1,0 +1,74 @@
+"""One flow's packets: how many left, where they were seen, and how many arrived."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from railbed.fabric.graph import Gpu
+
+FlowKind = Literal["data", "ack", "probe", "survey"]
+
+
+class Tally(NamedTuple):
+    """Counted by the two NICs. A packet belongs to the phase that it was sent in."""
+
+    phase: int
+    sent: int
+    received: int
+
+
+class Sighting(NamedTuple):
+    """Counted by the kernel of the node that `port` belongs to."""
+
+    phase: int
+    port: int
+    leaving: bool
+    packets: int
+    bytes: int
+
+
+class Outage(NamedTuple):
+    """Probes lost in a row."""
+
+    first_lost_wall_s: float
+    last_lost_wall_s: float
+    recovered: bool
+
+
+@dataclass(frozen=True, slots=True)
+class QueuePairCounts:
+    message_bytes: int = 0
+    busy_fabric_s: float = 0.0
+    """The time with messages posted and not yet acknowledged."""
+    retransmitted: int = 0
+    naks: int = 0
+    timeouts: int = 0
+    marked: int = 0
+    cnps: int = 0
+
+    @property
+    def goodput_gbps(self) -> float:
+        return 8e-9 * self.message_bytes / self.busy_fabric_s if self.busy_fabric_s else 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    kind: FlowKind
+    source: Gpu
+    target: Gpu
+    udp_port: int
+    tallies: tuple[Tally, ...] = ()
+    sightings: tuple[Sighting, ...] = ()
+    job: str | None = None
+    queue_pair: QueuePairCounts | None = None
+    outages: tuple[Outage, ...] = ()
+
+    @property
+    def sent(self) -> int:
+        return sum(tally.sent for tally in self.tallies)
+
+    @property
+    def received(self) -> int:
+        return sum(tally.received for tally in self.tallies)
+
+    def __str__(self) -> str:
+        return f"{self.source} → {self.target}"

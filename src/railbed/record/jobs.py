@@ -1,0 +1,75 @@
+"""A job's iterations, and the figures that follow from them."""
+
+import math
+from dataclasses import dataclass
+from statistics import fmean
+
+from railbed.fabric.graph import Gpu
+
+
+@dataclass(frozen=True)
+class Iteration:
+    start_wall_s: float
+    wall_s: float
+    timeouts: int = 0
+    disturbed: bool = False
+    """A fault struck or healed during it, so part of its time ran on the wall clock."""
+
+
+@dataclass(frozen=True)
+class JobResult:
+    name: str
+    kind: str
+    """The collective, or `training`."""
+    ranks: tuple[Gpu, ...]
+    size_bytes: int
+    bus_bytes: float
+    ideal_fabric_s: float
+    """From the model. Everything below `compute_fabric_s` is measured."""
+    compute_fabric_s: float
+    dilation: float
+    iterations: tuple[Iteration, ...]
+    alone: tuple[Iteration, ...] = ()
+    """The same job with the fabric to itself, where there are several."""
+    failure: str | None = None
+
+    @property
+    def times_fabric_s(self) -> list[float]:
+        return sorted(each.wall_s / self.dilation for each in self.iterations if not each.disturbed)
+
+    @property
+    def time_fabric_s(self) -> float | None:
+        return fmean(times) if (times := self.times_fabric_s) else None
+
+    def percentile_fabric_s(self, percent: float) -> float | None:
+        times = self.times_fabric_s
+        return times[max(0, math.ceil(len(times) * percent / 100) - 1)] if times else None
+
+    @property
+    def algbw_gbps(self) -> float | None:
+        return 8e-9 * self.size_bytes / time if (time := self.time_fabric_s) else None
+
+    @property
+    def busbw_gbps(self) -> float | None:
+        return 8e-9 * self.bus_bytes / time if (time := self.time_fabric_s) else None
+
+    @property
+    def ideal_busbw_gbps(self) -> float | None:
+        return 8e-9 * self.bus_bytes / self.ideal_fabric_s if self.ideal_fabric_s else None
+
+    @property
+    def slowdown(self) -> float | None:
+        if not self.alone or not (time := self.time_fabric_s):
+            return None
+        return time * self.dilation / fmean(each.wall_s for each in self.alone)
+
+    @property
+    def gpu_idle_share(self) -> float | None:
+        time = self.time_fabric_s
+        return 1 - self.compute_fabric_s / time if time and self.kind == "training" else None
+
+    @property
+    def stalled_wall_s(self) -> float:
+        """What the faults cost the job, beyond the time that its iterations take anyway."""
+        usual = (self.time_fabric_s or self.ideal_fabric_s) * self.dilation
+        return sum(max(0.0, each.wall_s - usual) for each in self.iterations if each.disturbed)

@@ -1,0 +1,107 @@
+"""The record of a run."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from railbed.fabric.graph import Fabric
+from railbed.faults.fault import Impact
+from railbed.record.flows import Flow
+from railbed.record.jobs import JobResult
+from railbed.spec.workload import Workload
+
+RECORD_VERSION = 1
+LATE_SHARE_LIMIT = 0.02
+BUSY_SHARE_LIMIT = 0.9
+FAULT_DELAY_LIMIT_S = 0.5
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of the run in which packets are counted apart. Traffic under faults starts at 0."""
+
+    kind: Literal["survey", "warm-up", "traffic"]
+    start_wall_s: float
+    end_wall_s: float
+
+
+@dataclass(frozen=True)
+class FaultRecord:
+    name: str
+    impact: Impact
+    start_wall_s: float | None
+    """None if it was in place before the run began."""
+    end_wall_s: float | None = None
+
+    def holds(self, wall_s: float) -> bool:
+        started = self.start_wall_s is None or self.start_wall_s <= wall_s
+        return started and (self.end_wall_s is None or wall_s < self.end_wall_s)
+
+
+@dataclass(frozen=True)
+class Timing:
+    lead_wall_s: float
+    """How long a packet may have been on its way when a fault strikes."""
+    settle_wall_s: float
+    """How long the fabric was given after each change."""
+    probe_interval_wall_s: float
+
+
+@dataclass(frozen=True)
+class PortCounts:
+    """Of the queues behind a port."""
+
+    port: int
+    bytes: int = 0
+    packets: int = 0
+    lossless_drops: int = 0
+    lossy_drops: int = 0
+    peak_queue_bytes: int = 0
+    ecn_marks: int = 0
+    pauses_sent: int = 0
+    paused_fabric_s: float = 0.0
+    watchdog_trips: int = 0
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """Whether the machine kept up. If it did not, the figures are the CPU's and not the fabric's."""
+
+    late_share: float = 0.0
+    busy_share: float = 0.0
+    socket_drops: int = 0
+    fault_delay_wall_s: float = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        if self.socket_drops:
+            return f"the traffic engine was too slow to take {self.socket_drops:,} packets"
+        if self.late_share > LATE_SHARE_LIMIT:
+            return f"the lab ran late for {self.late_share:.1%} of the time (the limit is {LATE_SHARE_LIMIT:.0%})"
+        if self.busy_share > BUSY_SHARE_LIMIT:
+            return f"the traffic engine was busy for {self.busy_share:.0%} of the time"
+        if self.fault_delay_wall_s > FAULT_DELAY_LIMIT_S:
+            return f"a fault took effect {self.fault_delay_wall_s:.1f} s late"
+        return None
+
+
+@dataclass(frozen=True)
+class Record:
+    version: int
+    name: str
+    started: str
+    seed: int
+    environment: dict[str, str]
+    expect: dict[str, dict[str, Any]]
+    """The checks that the experiment asked for, with their limits."""
+    workload: Workload
+    fidelity: Fidelity
+    timing: Timing
+    phases: tuple[Phase, ...]
+    faults: tuple[FaultRecord, ...]
+    jobs: tuple[JobResult, ...]
+    fabric: Fabric
+    ports: tuple[PortCounts, ...]
+    flows: tuple[Flow, ...]
+
+    def job(self, name: str) -> JobResult:
+        return {job.name: job for job in self.jobs}[name]

@@ -1,0 +1,75 @@
+"""A record as DIR/record.json."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from railbed.errors import InputError
+from railbed.files import write_files
+from railbed.record.record import RECORD_VERSION, Record
+
+FILE_NAME = "record.json"
+MAX_FILE_BYTES = 1 << 30
+
+
+def save_record(record: Record, folder: str | Path) -> Path:
+    path = Path(folder) / FILE_NAME
+    write_files({path: TypeAdapter(Record).dump_json(record) + b"\n"})
+    return path
+
+
+def require_writable(folder: str | Path) -> None:
+    """Better to hear of it before the run than after."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def load_record(where: str | Path) -> Record:
+    """From a run's folder, or from the file in it."""
+    path = Path(where) / FILE_NAME if Path(where).is_dir() else Path(where)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: the file is larger than the limit of 1 GiB")
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; name the folder that a run wrote") from None
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+        raise InputError(f"{path}:{line}: not a record, or one that was cut off: {error}") from None
+    if not isinstance(document, dict) or not {"version", "flows"} <= document.keys():
+        raise InputError(f"{path}: not the record of a run")
+    if document["version"] != RECORD_VERSION:
+        raise InputError(f"{path}: this Railbed reads version {RECORD_VERSION}, not {document['version']}")
+    try:
+        record = TypeAdapter(Record).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except InputError as error:
+        raise InputError(f"{path}: damaged: {error}") from None
+    for problem in _dangling_references(record):
+        raise InputError(f"{path}: damaged: {problem}")
+    return record
+
+
+def _dangling_references(record: Record) -> Iterator[str]:
+    fabric = record.fabric
+    ports, phases, gpus = range(len(fabric.ports)), range(len(record.phases)), set(fabric.gpus)
+    if any(port.near.node not in fabric.by_name or not port.near.port[3:].isdigit() for port in fabric.ports):
+        yield "a link ends at no node or port"
+    if any(len(fabric.ports_of.get(gpu.node, ())) != fabric.spec.rails for gpu in gpus):
+        yield "a server lacks a NIC"
+    if [counts.port for counts in record.ports] != list(ports):
+        yield "the ports' counters do not match the links"
+    if any(port not in ports for fault in record.faults for port in fault.impact.down):
+        yield "a fault names a port that does not exist"
+    for flow in record.flows:
+        known = {flow.source, flow.target} <= gpus and all(tally.phase in phases for tally in flow.tallies)
+        if not known or not all(seen.port in ports and seen.phase in phases for seen in flow.sightings):
+            yield f"the flow {flow} names a GPU, port or phase that does not exist"

@@ -1,0 +1,1 @@
+"""A record and its verdicts, for people and for programs."""

@@ -1,0 +1,63 @@
+"""Results in the layout of nccl-tests, for scripts that read it."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from railbed.record.jobs import JobResult
+from railbed.record.record import Record
+
+_ROW = "{:>12}  {:>12}  {:>8}  {:>6}  {:>6}" + "  {:>7}  {:>6}  {:>6} {:>6}" * 2
+_PER_RANK = ("reduce-scatter", "all-gather", "all-to-all", "incast")
+
+
+def _time_us(value: float) -> str:
+    return f"{value:.0f}" if value >= 10_000 else f"{value:.1f}" if value >= 100 else f"{value:.2f}"
+
+
+def _table(record: Record, results: list[JobResult]) -> Iterator[str]:
+    first = results[0]
+    job = next(job for job in record.workload.jobs if job.name == first.name)
+    yield f"# Railbed {first.kind}: measured in the lab, in fabric time. No data is checked, and there is"
+    yield "# one measurement, shown under both out-of-place and in-place."
+    yield f"# nThread 1 nGpus 1 minBytes {first.size_bytes} maxBytes {results[-1].size_bytes} step: {job.step_factor}(factor) warmup iters: 0 iters: {job.iterations} agg iters: 1 validation: 0 graph: 0"
+    yield "#"
+    yield "# Using devices"
+    for rank, gpu in enumerate(first.ranks):
+        yield f"#  Rank {rank:2} Group  0 Pid      0 on {gpu.node:>10} device {gpu.rail:2} [0x00] emulated"
+    yield "#"
+    yield "#" + "out-of-place".rjust(73) + "in-place".rjust(31)
+    yield (
+        "#"
+        + _ROW.format("size", "count", "type", "redop", "root", *("time", "algbw", "busbw", "#wrong") * 2)[1:]
+    )
+    yield (
+        "#" + _ROW.format("(B)", "(elements)", "", "", "", *("(us)", "(GB/s)", "(GB/s)", "") * 2)[1:].rstrip()
+    )
+    busbws = []
+    for result in results:
+        if result.time_fabric_s and result.algbw_gbps and result.busbw_gbps:
+            count = result.size_bytes // 4 // (len(result.ranks) if result.kind in _PER_RANK else 1)
+            operation = "sum" if "reduce" in result.kind or result.kind == "send-receive" else "none"
+            root = job.root if result.kind in ("broadcast", "incast") else -1
+            busbws.append(result.busbw_gbps / 8)
+            figures = (
+                _time_us(1e6 * result.time_fabric_s),
+                f"{result.algbw_gbps / 8:.2f}",
+                f"{busbws[-1]:.2f}",
+                "N/A",
+            )
+            yield _ROW.format(result.size_bytes, count, "float", operation, root, *figures * 2)
+    failure = next((result.failure for result in results if result.failure), None)
+    if problem := failure or record.fidelity.problem:
+        yield f"# Test failure: {problem}"
+    elif busbws:
+        yield "# Out of bounds values : 0 OK"
+        yield f"# Avg bus bandwidth    : {fmean(busbws):g}"
+    yield "#"
+
+
+def nccl_table(record: Record) -> str:
+    jobs: dict[str, list[JobResult]] = {}
+    for result in record.jobs:
+        jobs.setdefault(result.name, []).append(result)
+    return "".join(line + "\n" for results in jobs.values() for line in _table(record, results))

@@ -1,0 +1,59 @@
+"""The JSON object that `run`, `traffic` and `check` print."""
+
+import dataclasses
+from typing import Any
+
+from railbed.checks.rail_locality import cross_rail_share
+from railbed.checks.verdict import Judgement
+from railbed.record.jobs import JobResult
+from railbed.record.record import Record
+
+
+def _job(job: JobResult) -> dict[str, Any]:
+    return {
+        "name": job.name,
+        "kind": job.kind,
+        "gpus": len(job.ranks),
+        "size_bytes": job.size_bytes,
+        "iterations": len(job.times_fabric_s),
+        "time_fabric_s": job.time_fabric_s,
+        "p50_fabric_s": job.percentile_fabric_s(50),
+        "p99_fabric_s": job.percentile_fabric_s(99),
+        "algbw_gbps": job.algbw_gbps,
+        "busbw_gbps": job.busbw_gbps,
+        "ideal_time_fabric_s": job.ideal_fabric_s,
+        "ideal_busbw_gbps": job.ideal_busbw_gbps,
+        "slowdown": job.slowdown,
+        "gpu_idle_share": job.gpu_idle_share,
+        "stalled_wall_s": job.stalled_wall_s,
+        "dilation": job.dilation,
+        "failure": job.failure,
+    }
+
+
+def totals(record: Record) -> dict[str, int]:
+    """Of the jobs' packets."""
+    pairs = [flow.queue_pair for flow in record.flows if flow.queue_pair]
+    return {
+        "packets": sum(flow.sent for flow in record.flows if flow.job),
+        "lost": sum(flow.sent - flow.received for flow in record.flows if flow.job),
+        "queue_drops": sum(port.lossless_drops + port.lossy_drops for port in record.ports),
+        "retransmitted": sum(pair.retransmitted for pair in pairs),
+        "timeouts": sum(pair.timeouts for pair in pairs),
+        "ecn_marks": sum(port.ecn_marks for port in record.ports),
+        "cnps": sum(pair.cnps for pair in pairs),
+        "pauses": sum(port.pauses_sent for port in record.ports),
+        "watchdog_trips": sum(port.watchdog_trips for port in record.ports),
+    }
+
+
+def summary(record: Record, judgement: Judgement) -> dict[str, Any]:
+    return {
+        "name": record.name,
+        "verdict": judgement.verdict,
+        "checks": [dataclasses.asdict(check) for check in judgement.checks],
+        "jobs": [_job(job) for job in record.jobs],
+        "totals": totals(record),
+        "cross_rail_share": cross_rail_share(record),
+        "fidelity": dataclasses.asdict(record.fidelity) | {"problem": record.fidelity.problem},
+    }

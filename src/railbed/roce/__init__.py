@@ -1,0 +1,1 @@
+"""The traffic engine: RoCEv2 frames, queue pairs and congestion control."""

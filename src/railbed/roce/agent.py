@@ -1,0 +1,171 @@
+"""The process that is the NICs of a group of servers. It ends when its input does."""
+
+import gc
+import os
+import sys
+from functools import partial
+from time import monotonic, process_time
+
+from railbed.fabric.graph import Gpu
+from railbed.roce import frames, protocol
+from railbed.roce.ledger import Ledger
+from railbed.roce.loop import Loop
+from railbed.roce.nic import Nic, hold_roce_port
+from railbed.roce.playback import LANE_BITS, Playback, ScaleUp
+from railbed.roce.prober import Prober
+from railbed.roce.receiver import Receiver
+from railbed.roce.sender import Sender
+
+
+def _answer(message: object) -> None:
+    sys.stdout.buffer.write(protocol.encode(message))
+    sys.stdout.buffer.flush()
+
+
+class Agent:
+    def __init__(self, loop: Loop, setup: protocol.Setup) -> None:
+        self._loop = loop
+        self._ledger = ledger = Ledger(loop, setup)
+        self._port_holders = [hold_roce_port(pid) for pid in setup.pids.values()]
+        self._nics = nics = {
+            Gpu(server, rail): Nic(loop, pid, address, self._on_packet)
+            for server, pid in setup.pids.items()
+            for rail, address in enumerate(setup.addresses[server])
+        }
+        self._prober = Prober(ledger, nics)
+        self._senders: dict[int, Sender] = {}
+        self._endpoints: dict[int, Sender | Receiver] = {}
+        for connection in setup.connections:
+            flow, source, target, _ = connection.data
+            if source in nics:
+                sender = Sender(ledger, nics[source], connection, self._on_retry_exceeded)
+                self._senders[flow] = self._endpoints[connection.acks.flow] = sender
+            if target in nics:
+                self._endpoints[flow] = Receiver(ledger, nics[target], connection, self._on_message)
+        scale_up = ScaleUp()
+        self._playbacks = [
+            Playback(ledger, number, self._senders, scale_up, partial(self._on_played, number))
+            for number in range(len(setup.programs))
+        ]
+        self._started: dict[int, tuple[float, float, float, int]] = {}
+        self._late_before_watch_s = self._late_in_watch_s = 0.0
+
+    def obey(self, command: object) -> None:
+        now = monotonic()
+        match command:
+            case protocol.Play(program):
+                job = self._ledger.setup.programs[program].job
+                self._started[program] = now, self._loop.late_s, process_time(), self._ledger.timeouts[job]
+                self._playbacks[program].play(now)
+            case protocol.Pace():
+                self._ledger.pace = command
+                for sender in self._senders.values():
+                    sender.forget_congestion()
+                self._loop.watch_lateness(command.slack_s)
+                _answer(protocol.Done())
+            case protocol.Survey(phase, routes):
+                self._ledger.phase, before = phase, process_time()
+                own = [route for route in routes if route.source in self._nics]
+                self._prober.survey(own, lambda: _answer(protocol.Done(process_time() - before)))
+            case protocol.Watch(phase_starts, routes, interval_s):
+                self._watch(phase_starts, now)
+                self._prober.watch(routes, interval_s, now)
+                _answer(protocol.Done())
+            case protocol.Abort(job):
+                self._abort(job)
+            case protocol.Settle():
+                self._prober.stop()
+                self._late_in_watch_s = self._loop.late_s - self._late_before_watch_s
+                self._answer_when_idle()
+            case protocol.Collect():
+                _answer(self._counts())
+
+    def _watch(self, phase_starts: list[tuple[int, float]], now: float) -> None:
+        self._late_before_watch_s = self._loop.late_s
+        self._ledger.phase = phase_starts[0][0]
+        for phase, start_s in phase_starts[1:]:
+            self._loop.at(now + start_s, partial(setattr, self._ledger, "phase", phase))
+
+    def _abort(self, job: int) -> None:
+        for program, playback in zip(self._ledger.setup.programs, self._playbacks, strict=True):
+            if program.job == job:
+                playback.stop()
+        for sender in self._senders.values():
+            sender.closed |= sender.job == job
+
+    def _answer_when_idle(self) -> None:
+        if all(sender.idle for sender in self._senders.values()):
+            _answer(protocol.Done())
+        else:
+            self._loop.at(monotonic() + 0.005, self._answer_when_idle)
+
+    def _on_packet(self, head: bytearray, length: int) -> None:
+        tos, port, target_port, opcode, key, flags, psn = frames.HEADERS.unpack_from(head)
+        if target_port != frames.UDP_PORT:
+            return
+        flow = flags & frames.PSN_MASK
+        self._ledger.received[flow, frames.DEFAULT_PARTITION - key] += 1
+        if endpoint := self._endpoints.get(flow):
+            endpoint.receive(tos, port, opcode, flags, psn, head, length)
+        elif psn:
+            self._prober.received[flow].append(psn)
+
+    def _on_message(self, immediate: int, flow: int, when: float) -> None:
+        program, lane = divmod(immediate, 1 << LANE_BITS)
+        self._playbacks[program].arrived(lane, flow, when)
+
+    def _on_played(self, program: int, when: float) -> None:
+        started, late_s, cpu_s, timeouts = self._started[program]
+        timeouts = self._ledger.timeouts[self._ledger.setup.programs[program].job] - timeouts
+        wall_s = max(0.0, when - started)
+        _answer(
+            protocol.Played(program, wall_s, self._loop.late_s - late_s, process_time() - cpu_s, timeouts)
+        )
+
+    def _on_retry_exceeded(self, flow: int) -> None:
+        _answer(protocol.RetryExceeded(flow))
+
+    def _counts(self) -> protocol.Counts:
+        for nic in self._nics.values():
+            nic.receive()
+        ledger = self._ledger
+        events = ledger.events | {
+            (flow, "retransmitted"): s.retransmitted for flow, s in self._senders.items()
+        }
+        return protocol.Counts(
+            sent=[(*key, count) for key, count in ledger.sent.items()],
+            received=[(*key, count) for key, count in ledger.received.items()],
+            events=[(*key, value) for key, value in events.items()],
+            probes_sent=self._prober.sent,
+            probes_received=self._prober.received,
+            socket_drops=sum(nic.drops() for nic in self._nics.values()),
+            late_s=self._late_in_watch_s,
+        )
+
+
+def main() -> None:
+    loop = Loop()
+    protocol.prepare()
+    if not (line := sys.stdin.buffer.readline()):
+        return
+    agent = Agent(loop, protocol.decode(line))
+    gc.disable()  # a collection would stall the wire, and nothing here makes cycles per packet
+    pending = bytearray()
+
+    def read_commands() -> None:
+        if not (data := os.read(0, 1 << 16)):
+            os._exit(0)
+        pending.extend(data)
+        if b"\n" in data:
+            *lines, pending[:] = pending.split(b"\n")
+            for line in lines:
+                agent.obey(protocol.decode(bytes(line)))
+
+    loop.on_readable(0, read_commands)
+    _answer(protocol.Done())
+    while True:
+        loop.turn()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""RoCEv2 packets from the IP header on, and PFC's Ethernet frames."""
+
+import socket
+import struct
+from zlib import crc32
+
+UDP_PORT = 4791
+LOSSLESS_DSCP, LOSSY_DSCP, CONTROL_DSCP = 26, 10, 48
+LOSSLESS_PRIORITY = 3
+ECN_CAPABLE, ECN_MARKED = 0b10, 0b11
+
+WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST_IMMEDIATE = 0x06, 0x07, 0x09
+WRITE_ONLY, WRITE_ONLY_IMMEDIATE = 0x0A, 0x0B
+ACKNOWLEDGE, DATAGRAM, CNP = 0x11, 0x64, 0x81
+ACK_SYNDROME, NAK_SEQUENCE_SYNDROME = 0x1F, 0x60
+
+PSN_MASK = 0xFFFFFF
+ACK_REQUEST = 1 << 31
+BECN = 1 << 30
+DEFAULT_PARTITION = 0xFFFF
+"""A packet's partition key is this less the phase of the run that it was sent in."""
+
+HEADERS = struct.Struct("!xB18xHH4xBxHII")
+"""Type of service, both ports, opcode, partition key, flags with queue pair, flags with PSN."""
+RETH = struct.Struct("!QII")
+WORD = struct.Struct("!I")
+_PACKET = struct.Struct("!BBHHHBBH8sHHHHBBHII")
+_DONT_FRAGMENT = 0x4000
+_ZEROS = bytes(4096)
+_NO_LRH = crc32(b"\xff" * 8)
+
+
+def addresses(source: str, target: str) -> bytes:
+    return socket.inet_aton(source) + socket.inet_aton(target)
+
+
+def packet(
+    ends: bytes,
+    tos: int,
+    port: int,
+    opcode: int,
+    phase: int,
+    queue_pair: int,
+    psn: int,
+    extra: bytes,
+    size: int,
+) -> bytes:
+    """`extra` are the headers after the BTH, and `size` zeros follow. The kernel adds the IP checksum."""
+    length = _PACKET.size + len(extra) + size + 4
+    key = DEFAULT_PARTITION - phase
+    body = extra + _ZEROS[:size]
+    # The ICRC reads the fields that a switch may change as ones.
+    masked = _PACKET.pack(
+        0x45, 0xFF, length, 0, _DONT_FRAGMENT, 0xFF, 17, 0xFFFF, ends,
+        port, UDP_PORT, length - 20, 0xFFFF, opcode, 0, key, queue_pair | 0xFF000000, psn,
+    )  # fmt: skip
+    header = _PACKET.pack(
+        0x45, tos, length, 0, _DONT_FRAGMENT, 64, 17, 0, ends,
+        port, UDP_PORT, length - 20, 0, opcode, 0, key, queue_pair, psn,
+    )  # fmt: skip
+    return header + body + crc32(body, crc32(masked, _NO_LRH)).to_bytes(4, "little")
+
+
+def pause_frame(source_mac: bytes, *, pause: bool) -> bytes:
+    """IEEE 802.1Qbb, for the lossless priority: the longest pause, or none."""
+    quanta = [0xFFFF if pause and priority == LOSSLESS_PRIORITY else 0 for priority in range(8)]
+    control = struct.pack("!HHH8H", 0x8808, 0x0101, 1 << LOSSLESS_PRIORITY, *quanta)
+    return (bytes.fromhex("0180c2000001") + source_mac + control).ljust(60, b"\0")

@@ -1,0 +1,53 @@
+"""What an agent's senders and receivers share: the phase, the pace, and the count of every packet."""
+
+import socket
+from collections import defaultdict
+
+from railbed.roce import frames
+from railbed.roce.loop import Loop
+from railbed.roce.nic import transmit
+from railbed.roce.protocol import Pace, Route, Setup
+
+
+class Ledger:
+    pace: Pace
+
+    def __init__(self, loop: Loop, setup: Setup) -> None:
+        self.loop = loop
+        self.setup = setup
+        self.phase = 0
+        self.sent: dict[tuple[int, int], int] = defaultdict(int)
+        self.received: dict[tuple[int, int], int] = defaultdict(int)
+        self.events: dict[tuple[int, str], float] = defaultdict(int)
+        self.timeouts: dict[int, int] = defaultdict(int)
+        """By job."""
+
+
+class Stamper:
+    """Builds, sends and counts the packets of one flow."""
+
+    def __init__(self, ledger: Ledger, route: Route) -> None:
+        source, target = (
+            ledger.setup.addresses[gpu.server][gpu.rail] for gpu in (route.source, route.target)
+        )
+        self._ledger = ledger
+        self._ends = frames.addresses(source, target)
+        self._target = target, 0
+        self._flow = route.flow
+
+    def send(
+        self,
+        raw: socket.socket,
+        tos: int,
+        port: int,
+        opcode: int,
+        psn: int,
+        extra: bytes,
+        size: int,
+        flags: int = 0,
+    ) -> bool:
+        phase = self._ledger.phase
+        packet = frames.packet(self._ends, tos, port, opcode, phase, self._flow | flags, psn, extra, size)
+        if went := transmit(raw, packet, self._target):
+            self._ledger.sent[self._flow, phase] += 1
+        return went

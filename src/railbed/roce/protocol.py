@@ -1,0 +1,161 @@
+"""What the conductor of a run and its agents say to each other, one JSON line at a time.
+
+Agents share no clock: each counts time from the moment that a command reaches it.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+
+from railbed.collectives.lanes import Lane
+from railbed.fabric.graph import Gpu
+
+
+class Route(NamedTuple):
+    """One direction of traffic between two NICs. Its id is the destination queue pair on the wire."""
+
+    flow: int
+    source: Gpu
+    target: Gpu
+    udp_port: int
+
+
+class Connection(NamedTuple):
+    """A queue pair."""
+
+    data: Route
+    job: int
+    lossless: bool
+    first_psn: int
+
+    @property
+    def acks(self) -> Route:
+        flow, source, target, port = self.data
+        return Route(flow + 1, target, source, port)
+
+
+class Program(NamedTuple):
+    job: int
+    lanes: tuple[Lane, ...]
+    flows: tuple[tuple[int, ...], ...]
+    """The data flows that each lane is split over."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    pids: dict[int, int]
+    """The servers of this agent."""
+    addresses: list[list[str]]
+    connections: list[Connection]
+    programs: list[Program]
+    spray: bool
+    ecn: bool
+    retries: int
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Times on the wall clock, at the dilation of the stage that follows."""
+
+    dilation: float
+    link_byte_s: float
+    scale_up_byte_s: float
+    slack_s: float
+    timeout_s: float
+    cnp_interval_s: float
+    rate_recovery_s: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Send one packet on each route, as fast as the CPU allows."""
+
+    phase: int
+    routes: list[Route]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Start the clock: go through the phases, and probe these routes."""
+
+    phase_starts: list[tuple[int, float]]
+    routes: list[Route]
+    interval_s: float
+
+
+@dataclass(frozen=True)
+class Play:
+    program: int
+
+
+@dataclass(frozen=True)
+class Abort:
+    job: int
+
+
+@dataclass(frozen=True)
+class Settle:
+    """Stop probing, and answer when nothing is left to send."""
+
+
+@dataclass(frozen=True)
+class Collect:
+    pass
+
+
+@dataclass(frozen=True)
+class Done:
+    busy_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Played:
+    program: int
+    wall_s: float
+    late_s: float
+    busy_s: float
+    timeouts: int
+
+
+@dataclass(frozen=True)
+class RetryExceeded:
+    flow: int
+
+
+@dataclass(frozen=True)
+class Counts:
+    sent: list[tuple[int, int, int]]
+    """Flow, phase and packets."""
+    received: list[tuple[int, int, int]]
+    events: list[tuple[int, str, float]]
+    """Flow, the name of a counter in the record's `QueuePairCounts`, and its value."""
+    probes_sent: dict[int, int]
+    probes_received: dict[int, list[int]]
+    socket_drops: int
+    late_s: float
+
+
+_KINDS = (Setup, Pace, Survey, Watch, Play, Abort, Settle, Collect, Done, Played, RetryExceeded, Counts)
+
+
+@functools.cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter({kind.__name__: kind for kind in _KINDS}[name])
+
+
+def prepare() -> None:
+    """Build every codec now, so that none is built while packets are due."""
+    for kind in _KINDS:
+        _adapter(kind.__name__)
+
+
+def encode(message: object) -> bytes:
+    name = type(message).__name__
+    return name.encode() + b" " + _adapter(name).dump_json(message) + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    name, _, body = line.partition(b" ")
+    return _adapter(name.decode()).validate_json(body)
