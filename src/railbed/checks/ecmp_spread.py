@@ -154,7 +154,8 @@ def _offence(record: Record, sample: Sample, samples: dict[Sample, list[int]]) -
     least, most = (members[counts.index(extreme(counts))] for extreme in (min, max))
     if max(counts) < sum(counts):
         text = (
-            f"{when}{switch} spread {flows} unevenly: {min(counts)} by {least.near.port} (to {least.far.node}) "
+            f"{when}{switch} spread {flows} unevenly: {min(counts)} by "
+            f"{least.near.port} (to {least.far.node}) "
             f"and {max(counts)} by {most.near.port}, where {sum(counts) / len(counts):.0f} each is even"
         )
         return Offence(text, (switch,))

@@ -90,7 +90,10 @@ def _impossible_deliveries(record: Record, timeline: Timeline, probes: list[Flow
                 for o in flow.outages
             )
             if not stalled and not stretch.paths.connected(flow.source, flow.target):
-                text = f"{flow} kept arriving with no path left; the fault did not hold, or the flow left its own links"
+                text = (
+                    f"{flow} kept arriving with no path left; the fault did not hold, "
+                    "or the flow left its own links"
+                )
                 yield Offence(text, (flow.source.node, flow.target.node))
 
 
@@ -131,7 +134,10 @@ def _doubts(record: Record, timeline: Timeline, probes: list[Flow]) -> Iterator[
                         if during.start_wall_s <= stretch.start_wall_s < fault.end_wall_s
                     )
                 ):
-                    yield f"{flow} had another path, but {fault.name} healed before it took it; make it last longer"
+                    yield (
+                        f"{flow} had another path, but {fault.name} healed before it "
+                        "took it; make it last longer"
+                    )
 
 
 def _summary(record: Record, timeline: Timeline, probes: list[Flow], fault: FaultRecord) -> str:

@@ -115,7 +115,10 @@ def _offence(
     if late := next(
         (c for c in earlier if all(crossed(record, timeline, flow, c) for flow in flows[:20])), None
     ):
-        why = f"they have a path, but had not recovered {record.timing.settle_wall_s:g} s after {late.fault.name}"
+        why = (
+            "they have a path, but had not recovered "
+            f"{record.timing.settle_wall_s:g} s after {late.fault.name}"
+        )
     elif earlier:
         why = f"their path does not cross {earlier[-1].fault.name}"
     else:

@@ -44,7 +44,10 @@ def rail_locality(record: Record, limits: Limits | None = None) -> Result:
         peers = (peer for peer in gpus[gpu.rail :: record.fabric.spec.rails] if peer != gpu)
         if not (gpu in senders and gpu in receivers) and any(paths.connected(gpu, peer) for peer in peers):
             return Result(NAME, "inconclusive", f"no traffic of {gpu} arrived, so its path is unknown")
-    reason = f"{counted(len(local), 'same-rail flow')} kept to their rail; {share:.1%} of the jobs' bytes changed rail"
+    reason = (
+        f"{counted(len(local), 'same-rail flow')} kept to their rail; {share:.1%} "
+        "of the jobs' bytes changed rail"
+    )
     return passed_if_trusted(NAME, record, reason)
 
 

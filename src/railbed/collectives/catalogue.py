@@ -14,7 +14,7 @@ class Kind(NamedTuple):
 
 
 def _all_reduce(group: Group, size: int) -> list[Lane]:
-    return (tree if group.job.algorithm == "tree" else rings).all_reduce(group, size)
+    return (tree.all_reduce if group.job.algorithm == "tree" else rings.all_reduce)(group, size)
 
 
 def _all_but_own(ranks: int) -> float:

@@ -23,12 +23,12 @@ class Need(NamedTuple):
 
 
 class Cargo(NamedTuple):
-    """Step k carries chunk base + (first + stride × k) mod count of the buffer."""
+    """Step k carries chunk base + (first + stride × k) mod chunks of the buffer."""
 
     base: int
     first: int = 0
     stride: int = 0
-    count: int = 1
+    chunks: int = 1
     reducing: int = 0
     """How many of the first steps are added to the target's chunk. The rest replace it."""
 

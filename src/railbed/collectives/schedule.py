@@ -90,6 +90,7 @@ def _require_paths(fabric: Fabric, group: Group, lanes: list[Lane]) -> None:
                 advice, key = ("Set 'pxn: true'", "pxn") if not job.pxn else ("Align its ranks", "placement")
             raise job.error(
                 f"job '{job.name}' needs a path from {lane.nic} to {lane.target}, and in "
-                f"{fabric.spec.design} no link joins rail {lane.nic.rail} to rail {lane.target.rail}. {advice}",
+                f"{fabric.spec.design} no link joins rail {lane.nic.rail} to rail "
+                f"{lane.target.rail}. {advice}",
                 key,
             )

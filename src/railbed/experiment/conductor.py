@@ -56,11 +56,10 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
     chance = random.Random(experiment.seed)
     setup = agent_setup(lab, workload, plan.schedules, chance)
     rig.agents.set_up(setup)
-    flows = [
-        Planned(kind, route, workload.jobs[connection.job].name)
-        for connection in setup.connections
-        for kind, route in (("data", connection.data), ("ack", connection.acks))
-    ]
+    flows: list[Planned] = []
+    for connection in setup.connections:
+        job = workload.jobs[connection.job].name
+        flows += [Planned("data", connection.data, job), Planned("ack", connection.acks, job)]
 
     progress("surveying the fabric's paths")
     survey, packet_cpu_s = _survey(rig, flows, chance, phase=0)

@@ -2,7 +2,6 @@
 
 import contextlib
 import socket
-import struct
 import threading
 import time
 from collections import defaultdict
@@ -124,8 +123,8 @@ class Congestion:
                     counts[f"{name}_drops"] = stats.drops
                     counts["bytes"] += stats.bytes
                     counts["packets"] += stats.packets
-            for key, packets, _ in counters.elements(node.rules, counters.IP, "marked"):
-                self._ports[node.ports[struct.unpack("I", key)[0]]].counts["ecn_marks"] = packets
+            for index, packets in counters.marks(node.rules):
+                self._ports[node.ports[index]].counts["ecn_marks"] = packets
         return tuple(PortCounts(number, **port.counts) for number, port in enumerate(self._ports))  # type: ignore[arg-type]
 
     def _mark(self, node: _Node, port: _Port, queued: int) -> None:
@@ -140,8 +139,7 @@ class Congestion:
 
     def _pause(self, node: _Node, queues: dict[int, int]) -> None:
         forwarded = {}
-        for key, packets, size in counters.elements(node.rules, counters.IP, "forwarded"):
-            ingress, egress = struct.unpack("II", key)
+        for ingress, egress, packets, size in counters.forwarded(node.rules):
             if ingress in node.ports and egress in node.ports:
                 forwarded[node.ports[ingress], node.ports[egress]] = size + packets * LINK_BYTES
         before = node.buffer.paused

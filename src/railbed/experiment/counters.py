@@ -5,7 +5,6 @@ The kernel does the counting, in nftables sets that grow as flows appear.
 
 import socket
 import struct
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -25,28 +24,35 @@ _DEVICES_PER_CHAIN = 250
 
 # Declaring a table first lets it be deleted whether or not it was there.
 _REMOVE = "".join(f"table {family} {_TABLE}\ndelete table {family} {_TABLE}\n" for family in ("ip", "netdev"))
-_COUNTED = "size 4000000; flags dynamic; counter;"
+_COUNTED = "size 100000; flags dynamic; counter;"
+# A counter takes per-CPU memory, which runs out when thousands of flows appear at once, and packets
+# go uncounted. A quota does not. It counts bytes only, so the packet's length is part of the key.
+_METERED = "size 8000000; flags dynamic;"
+_METER = "quota until 1000000000 mbytes"
 _ROCE = f"udp dport {frames.UDP_PORT}"
-_FLOW_TYPE = "@th,64,32 . @th,96,32"
-_FLOW = "@th,64,32 & 0xffff . @th,96,32 & 0xffffff"  # the BTH's partition key and queue pair
+_FLOW_TYPE = "meta length . @th,64,32 . @th,96,32"
+_FLOW = "meta length . @th,64,32 & 0xffff . @th,96,32 & 0xffffff"  # partition key and queue pair
 
 
 def _ruleset(devices: list[str]) -> str:
+    parts = [
+        ", ".join(devices[n : n + _DEVICES_PER_CHAIN]) for n in range(0, len(devices), _DEVICES_PER_CHAIN)
+    ]
     chains = "".join(
         f"""
-    chain arriving{start} {{
-        type filter hook ingress devices = {{ {", ".join(devices[start : start + _DEVICES_PER_CHAIN])} }} priority -500;
-        {_ROCE} update @arriving {{ iif . {_FLOW} }}
+    chain arriving{number} {{
+        type filter hook ingress devices = {{ {part} }} priority -500;
+        {_ROCE} update @arriving {{ iif . {_FLOW} {_METER} }}
     }}"""
-        for start in range(0, len(devices), _DEVICES_PER_CHAIN)
+        for number, part in enumerate(parts)
     )
     # Arrivals are counted before the IP stack, which would drop a frame from a swapped cable unseen.
     return f"""{_REMOVE}
 table netdev {_TABLE} {{
-    set arriving {{ typeof iif . {_FLOW_TYPE}; {_COUNTED} }}{chains}
+    set arriving {{ typeof iif . {_FLOW_TYPE}; {_METERED} }}{chains}
 }}
 table ip {_TABLE} {{
-    set leaving {{ typeof oif . {_FLOW_TYPE}; {_COUNTED} }}
+    set leaving {{ typeof oif . {_FLOW_TYPE}; {_METERED} }}
     set forwarded {{ typeof iif . oif; {_COUNTED} }}
     set marked {{ typeof oif; {_COUNTED} }}
     set marking {{ typeof oif . numgen random mod {MARK_LEVELS}; }}
@@ -58,7 +64,7 @@ table ip {_TABLE} {{
     }}
     chain leaving {{
         type filter hook postrouting priority 500;
-        {_ROCE} update @leaving {{ oif . {_FLOW} }}
+        {_ROCE} update @leaving {{ oif . {_FLOW} {_METER} }}
     }}
 }}
 """
@@ -86,17 +92,28 @@ def _set_named(family: int, name: str) -> bytes:
     )
 
 
-def elements(kernel: Netlink, family: int, name: str) -> Iterator[tuple[bytes, int, int]]:
-    """Each key of a set, with its packets and bytes."""
+def _elements(kernel: Netlink, family: int, name: str) -> dict[bytes, dict[int, bytes]]:
+    """Each key of a set, with the attributes of its counter or quota."""
     try:
         answers = kernel.dump(_GET_ELEMENTS, _set_named(family, name))
     except FileNotFoundError:
-        return  # someone flushed the rules; the checks notice the packets that nobody saw
-    for answer in answers:
-        for _, element in each_attribute(attributes(answer, 4).get(3, b"")):
-            found = attributes(element)
-            counter = attributes(attributes(found[7])[2])
-            yield found[1][4:], int.from_bytes(counter[2]), int.from_bytes(counter[1])
+        return {}  # someone flushed the rules; the checks notice the packets that nobody saw
+    listed = (each_attribute(attributes(answer, 4).get(3, b"")) for answer in answers)
+    elements = (attributes(element) for part in listed for _, element in part)
+    return {element[1][4:]: attributes(attributes(element[7])[2]) for element in elements}
+
+
+def forwarded(kernel: Netlink) -> Iterator[tuple[int, int, int, int]]:
+    """Of the lossless priority: the interface in, the interface out, packets and bytes."""
+    for key, counter in _elements(kernel, IP, "forwarded").items():
+        ingress, egress = struct.unpack("II", key)
+        yield ingress, egress, int.from_bytes(counter[2]), int.from_bytes(counter[1])
+
+
+def marks(kernel: Netlink) -> Iterator[tuple[int, int]]:
+    """Each interface, and the packets that it marked."""
+    for key, counter in _elements(kernel, IP, "marked").items():
+        yield struct.unpack("I", key)[0], int.from_bytes(counter[2])
 
 
 def set_mark_level(kernel: Netlink, index: int, old: int, new: int) -> None:
@@ -117,19 +134,20 @@ def set_mark_level(kernel: Netlink, index: int, old: int, new: int) -> None:
 
 def sightings(lab: LabState) -> dict[int, list[Sighting]]:
     """By flow."""
-    found: dict[int, dict[tuple[int, int, bool], Sighting]] = defaultdict(dict)
+    totals: dict[tuple[int, int, int, bool], list[int]] = defaultdict(lambda: [0, 0])
     for node, pid in lab.pids.items():
         ports = ports_by_index(lab, node)
         with Netlink(pid, NETFILTER) as kernel:
             for family, name in ((NETDEV, "arriving"), (IP, "leaving")):
-                for key, packets, size in elements(kernel, family, name):
-                    if (port := ports.get(int.from_bytes(key[:4], sys.byteorder))) is not None:
-                        phase, flow = (
-                            frames.DEFAULT_PARTITION - int.from_bytes(key[4:8]),
-                            int.from_bytes(key[8:12]),
-                        )
-                        # A set that is rehashed while it is read gives some keys twice.
-                        found[flow][phase, port, family == IP] = Sighting(
-                            phase, port, family == IP, packets, size
-                        )
-    return {flow: sorted(seen.values()) for flow, seen in found.items()}
+                for key, quota in _elements(kernel, family, name).items():
+                    index, length = struct.unpack_from("II", key)
+                    partition, flow = struct.unpack_from("!II", key, 8)
+                    if index in ports:
+                        total = totals[flow, frames.DEFAULT_PARTITION - partition, ports[index], family == IP]
+                        size = int.from_bytes(quota[4])
+                        total[0] += size // length
+                        total[1] += size
+    found: dict[int, list[Sighting]] = defaultdict(list)
+    for (flow, phase, port, leaving), (packets, size) in sorted(totals.items()):
+        found[flow].append(Sighting(phase, port, leaving, packets, size))
+    return found

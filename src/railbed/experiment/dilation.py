@@ -11,12 +11,12 @@ from railbed.fabric.graph import Fabric
 from railbed.roce.protocol import Pace
 from railbed.spec.transport import Transport
 
-TARGET_BUSY_SHARE = 0.35
+TARGET_BUSY_SHARE = 0.4
 SHORTEST_PACKET_WALL_S = 0.001
 """Timers jitter by a fraction of this."""
 SLOWEST_LINK_BPS = 2000
 # What the engine spends, in units of one survey packet sent and received.
-_PACKET_COST, _MESSAGE_COST, _LOCAL_STEP_COST = 1.0, 0.8, 0.15
+_PACKET_COST, _MESSAGE_COST, _LOCAL_STEP_COST = 2.0, 1.6, 0.3
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def _leaf_pairs(fabric: Fabric, paths: Paths, chance: random.Random) -> Iterator
 def choose_witnesses(
     survey: Survey, sightings: Mapping[int, Sequence[Sighting]], first_flow: int
 ) -> list[Route]:
-    """The flows that keep running: every NIC's own, and enough of the rest that every link was seen to carry some."""
+    """The flows that keep running: every NIC's own, and enough of the rest to cross every link."""
     chosen = list(survey.neighbours)
     witnesses = Counter(
         seen.port for route in chosen for seen in sightings.get(route.flow, ()) if seen.leaving

@@ -7,12 +7,14 @@ from pydantic.json_schema import models_json_schema
 from railbed.checks.catalogue import CHECKS
 from railbed.experiment.definition import Experiment
 from railbed.faults.catalogue import FAULTS
+from railbed.spec.section import Section
 
 SCHEMAS = {"spec": "Spec", "workload": "Workload", "experiment": "Experiment"}
 
 
 def json_schema(kind: str) -> dict[str, Any]:
-    _, whole = models_json_schema([(model, "validation") for model in (Experiment, *FAULTS.values())])
+    roots: list[type[Section]] = [Experiment, *FAULTS.values()]
+    _, whole = models_json_schema([(model, "validation") for model in roots])
     models = whole["$defs"]
     workload, experiment = models["Workload"]["properties"], models["Experiment"]["properties"]
     workload |= models["Job"]["properties"]

@@ -124,7 +124,8 @@ class Traffic:
         )
         if least_s > (limit_s := self._experiment.time_limit):
             raise self._experiment.error(
-                f"at a dilation of {self.pace.dilation:,.0f} this traffic takes {least_s:,.0f} s or more, and "
+                f"at a dilation of {self.pace.dilation:,.0f} this traffic takes "
+                f"{least_s:,.0f} s or more, and "
                 f"time_limit is {limit_s:g} s; lower 'size' or 'iterations', or raise 'time_limit'",
                 "traffic",
             )

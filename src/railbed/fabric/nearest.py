@@ -30,9 +30,9 @@ def nearest_changes(spec: Spec) -> list[Change]:
     ]
     if found:
         return found[:3]
-    defaults = {"spines": None, "servers_per_unit": None, "oversubscription": Fraction(1)}
+    defaults: Change = {"spines": None, "servers_per_unit": None, "oversubscription": Fraction(1)}
     reset = {key: value for key, value in defaults.items() if getattr(spec, key) != value}
-    attempts = [reset, *(reset | {"switch_ports": count} for count in ports)]
+    attempts: list[Change] = [reset, *(reset | {"switch_ports": count} for count in ports)]
     return list(islice(_buildable(spec, attempts), 1))
 
 

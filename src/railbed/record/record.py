@@ -76,7 +76,10 @@ class Fidelity:
         if self.socket_drops:
             return f"the traffic engine was too slow to take {self.socket_drops:,} packets"
         if self.late_share > LATE_SHARE_LIMIT:
-            return f"the lab ran late for {self.late_share:.1%} of the time (the limit is {LATE_SHARE_LIMIT:.0%})"
+            return (
+                f"the lab ran late for {self.late_share:.1%} of the time (the "
+                f"limit is {LATE_SHARE_LIMIT:.0%})"
+            )
         if self.busy_share > BUSY_SHARE_LIMIT:
             return f"the traffic engine was busy for {self.busy_share:.0%} of the time"
         if self.fault_delay_wall_s > FAULT_DELAY_LIMIT_S:

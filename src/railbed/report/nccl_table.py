@@ -19,7 +19,11 @@ def _table(record: Record, results: list[JobResult]) -> Iterator[str]:
     job = next(job for job in record.workload.jobs if job.name == first.name)
     yield f"# Railbed {first.kind}: measured in the lab, in fabric time. No data is checked, and there is"
     yield "# one measurement, shown under both out-of-place and in-place."
-    yield f"# nThread 1 nGpus 1 minBytes {first.size_bytes} maxBytes {results[-1].size_bytes} step: {job.step_factor}(factor) warmup iters: 0 iters: {job.iterations} agg iters: 1 validation: 0 graph: 0"
+    yield (
+        f"# nThread 1 nGpus 1 minBytes {first.size_bytes} maxBytes {results[-1].size_bytes} step: "
+        f"{job.step_factor}(factor) warmup iters: 0 iters: {job.iterations} agg "
+        "iters: 1 validation: 0 graph: 0"
+    )
     yield "#"
     yield "# Using devices"
     for rank, gpu in enumerate(first.ranks):

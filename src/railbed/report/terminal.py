@@ -80,8 +80,9 @@ def _notes(record: Record) -> Iterator[str]:
 
 def run_report(record: Record, judgement: Judgement) -> Group:
     checks = Table(box=None, show_header=False, pad_edge=False)
-    for width in ({"no_wrap": True}, {"no_wrap": True}, {"overflow": "fold"}):
-        checks.add_column(**width)  # type: ignore[arg-type]
+    checks.add_column(no_wrap=True)
+    checks.add_column(no_wrap=True)
+    checks.add_column(overflow="fold")
     for check in judgement.checks:
         checks.add_row(
             Text(check.verdict, _STYLES[check.verdict]), Text(check.name, "bold"), Text(check.reason)

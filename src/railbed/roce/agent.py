@@ -135,7 +135,7 @@ class Agent:
         return protocol.Counts(
             sent=[(*key, count) for key, count in ledger.sent.items()],
             received=[(*key, count) for key, count in ledger.received.items()],
-            events=[(*key, value) for key, value in events.items()],
+            events=[(flow, name, value) for (flow, name), value in events.items()],
             probes_sent=self._prober.sent,
             probes_received=self._prober.received,
             socket_drops=sum(nic.drops() for nic in self._nics.values()),

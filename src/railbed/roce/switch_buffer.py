@@ -36,7 +36,7 @@ class SwitchBuffer:
                 fresh[egress][ingress] = more
         self._totals = forwarded
         held: dict[int, float] = defaultdict(float)
-        crowding = set()
+        crowding: set[int] = set()
         for egress, queued in queues.items():
             if egress in fresh:
                 self._arrivals[egress].appendleft(fresh[egress])

@@ -142,7 +142,7 @@ class _Composer:
         return value
 
     def _new_value(self, event: Any, depth: int) -> Any:
-        if event.tag and not event.tag.startswith("tag:yaml.org,2002:") or "python" in (event.tag or ""):
+        if (event.tag and not event.tag.startswith("tag:yaml.org,2002:")) or "python" in (event.tag or ""):
             raise self._error(event, f"the tag {event.tag} has no meaning here")
         if isinstance(event, yaml.ScalarEvent):
             is_null = event.style is None and event.value in ("", "~", "null", "Null", "NULL")

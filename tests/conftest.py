@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def schemas():
+    """The folder of other projects' schemas."""
+    folder = Path(os.environ.get("RAILBED_SCHEMAS") or "/nonexistent")
+    if not folder.is_dir():
+        pytest.skip("set RAILBED_SCHEMAS to a folder with other projects' schemas (docs/development.md)")
+    return folder
