@@ -13,8 +13,8 @@ RAILBED = [sys.executable, "-m", "railbed"]
 TINY = {"name": "tiny", "servers": 4, "rails": 2, "servers_per_unit": 2, "spines": 2}
 
 
-def cli(*words, expect=0, prefix=(), **keywords):
-    done = subprocess.run([*prefix, *RAILBED, *map(str, words)], capture_output=True, text=True, **keywords)
+def cli(*words, expect=0, **keywords):
+    done = subprocess.run([*RAILBED, *map(str, words)], capture_output=True, text=True, **keywords)
     assert done.returncode == expect, done.stdout + done.stderr
     return done
 

@@ -1,13 +1,10 @@
 """The checks, and the verdict of a whole run."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from railbed.checks import ecmp_spread, failure_isolation, rail_locality
-from railbed.checks.loss import unexplained_loss
-from railbed.checks.timeline import Timeline
-from railbed.checks.trust import overload
-from railbed.checks.verdict import Judgement, Result, failed
+from railbed.checks import ecmp_spread, every_run, failure_isolation, rail_locality
+from railbed.checks.verdict import Judgement, Result
 from railbed.errors import InputError, did_you_mean
 from railbed.record.record import Record
 from railbed.spec.section import Section
@@ -15,7 +12,7 @@ from railbed.spec.yaml_reader import origin_of
 
 
 class Check(NamedTuple):
-    judge: Callable[[Record, Any], Result]
+    judge: Callable[..., Result]
     limits: type[Section]
 
 
@@ -55,18 +52,7 @@ def judge(record: Record) -> Judgement:
         expected = parse_expectations(record.expect)
     except ValueError as error:
         raise InputError(f"the record's checks: {error}") from None
-    results = [CHECKS[name].judge(record, limits) for name, limits in expected.items()]
-    doubt = overload(record)
-    if (
-        failure_isolation.NAME not in expected
-        and not doubt
-        and (loss := unexplained_loss(record, Timeline(record)))
-    ):
-        results.append(failed("unexplained-loss", loss))
-    if not doubt and not any(fault.impact.down for fault in record.faults):
-        results += [
-            Result("jobs-complete", "fail", f"{job.name}: {job.failure}")
-            for job in record.jobs
-            if job.failure
-        ]
-    return Judgement(tuple(results))
+    results = [CHECKS[name].judge(record, **dict(limits)) for name, limits in expected.items()]
+    if failure_isolation.NAME not in expected:
+        results += every_run.loss_is_explained(record)
+    return Judgement((*results, *every_run.jobs_complete(record)))

@@ -47,8 +47,8 @@ class Load(NamedTuple):
     links: int
 
 
-def ecmp_spread(record: Record, limits: Limits | None = None) -> Result:
-    limits, timeline, ports = limits or Limits(), Timeline(record), record.fabric.ports
+def ecmp_spread(record: Record, **settings: object) -> Result:
+    limits, timeline, ports = Limits.model_validate(settings), Timeline(record), record.fabric.ports
     samples = _samples(record, timeline)
     # Each member is tested on both sides, and the false-alarm rate is shared among all those tests.
     threshold = limits.false_alarm / max(1, sum(2 * len(sample.group) for sample in samples))

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from railbed.checks.loss import crossed, unexplained_loss
 from railbed.checks.timeline import Stretch, Timeline
-from railbed.checks.trust import overload, passed_if_trusted
-from railbed.checks.verdict import Offence, Result, failed
+from railbed.checks.trust import failed_if_trusted, passed_if_trusted
+from railbed.checks.verdict import Offence, Result
 from railbed.fabric.graph import counted
 from railbed.record.flows import Flow, Outage
 from railbed.record.record import FAULT_DELAY_LIMIT_S, FaultRecord, Record
@@ -20,8 +20,8 @@ class Limits(Section):
     """After a fault strikes or heals. The default is 3 s, and a second more per 256 links."""
 
 
-def failure_isolation(record: Record, limits: Limits | None = None) -> Result:
-    limit_s = (limits or Limits()).recover_within
+def failure_isolation(record: Record, **settings: object) -> Result:
+    limit_s = Limits.model_validate(settings).recover_within
     limit_s = record.timing.settle_wall_s if limit_s is None else limit_s
     timeline = Timeline(record)
     probes = [flow for flow in record.flows if flow.kind == "probe"]
@@ -31,8 +31,7 @@ def failure_isolation(record: Record, limits: Limits | None = None) -> Result:
         *_impossible_deliveries(record, timeline, probes),
     ]
     if offences:
-        doubt = overload(record)
-        return Result(NAME, "inconclusive", doubt) if doubt else failed(NAME, offences)
+        return failed_if_trusted(NAME, record, offences)
     for doubt in _doubts(record, timeline, probes):
         return Result(NAME, "inconclusive", doubt)
     faults = [fault for fault in record.faults if fault.impact.down]
@@ -75,7 +74,7 @@ def _slow_recoveries(
 
 def _sure_to_be_cut(record: Record, stretch: Stretch) -> tuple[float, float]:
     """The part of a stretch in which a probe cannot have slipped through before or after the fault."""
-    margin_s = record.timing.probe_interval_wall_s + 0.05
+    margin_s = record.timing.probe_interval_wall_s + record.fidelity.longest_stall_wall_s + 0.05
     end_s = max(phase.end_wall_s for phase in record.phases if phase.kind == "traffic")
     start_s = max(0.0, stretch.start_wall_s + record.fidelity.fault_delay_wall_s)
     return start_s + margin_s, min(end_s, stretch.end_wall_s) - margin_s

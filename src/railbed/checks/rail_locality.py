@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pydantic import Field
 
 from railbed.checks.timeline import Timeline
 from railbed.checks.trust import passed_if_trusted
 from railbed.checks.verdict import Offence, Result, failed
-from railbed.fabric.graph import Fabric, counted
+from railbed.fabric.graph import Fabric, Port, counted
 from railbed.record.flows import Flow
 from railbed.record.record import Record
 from railbed.spec.section import Section
@@ -22,15 +23,23 @@ class Limits(Section):
     """The share of the jobs' bytes that may change rail in the fabric."""
 
 
-def rail_locality(record: Record, limits: Limits | None = None) -> Result:
-    limit = (limits or Limits()).max_cross_rail
-    strays: Counter[tuple[int, str, str, tuple[str, ...]]] = Counter()
+class _Stray(NamedTuple):
+    rank: int
+    """Causes at a server come before their effects further on."""
+    what: str
+    cause: str
+    culprits: tuple[str, ...]
+
+
+def rail_locality(record: Record, **settings: object) -> Result:
+    limit = Limits.model_validate(settings).max_cross_rail
+    strays = Counter[_Stray]()
     for flow in record.flows:
-        for rank, what, detail, culprits, size in _strays(record.fabric, flow):
-            strays[rank, what, detail, culprits] += size
+        for stray, size in _strays(record.fabric, flow):
+            strays[stray] += size
     offences = [
-        Offence(f"{what} ({bytes_text(size)}){detail}", culprits)
-        for (_, what, detail, culprits), size in sorted(strays.items(), key=lambda s: (s[0][0], -s[1]))
+        Offence(f"{stray.what} ({bytes_text(size)}){stray.cause}", stray.culprits)
+        for stray, size in sorted(strays.most_common(), key=lambda each: each[0].rank)
     ]
     share = cross_rail_share(record)
     if share > limit:
@@ -63,41 +72,34 @@ def cross_rail_share(record: Record) -> float:
     return crossed / total if total else 0.0
 
 
-def _strays(fabric: Fabric, flow: Flow) -> Iterator[tuple[int, str, str, tuple[str, ...], int]]:
-    """Each with a rank: causes at the server come before their effects further on."""
-    source, target, rail = flow.source, flow.target, flow.source.rail
-    traffic = f"rail {rail} traffic from {source.node}"
+def _strays(fabric: Fabric, flow: Flow) -> Iterator[tuple[_Stray, int]]:
+    """Each with its bytes."""
+    source, rail = flow.source, flow.source.rail
     hops = [(fabric.ports[seen.port], seen) for seen in flow.sightings]
-    astray = [
-        (port, seen) for port, seen in hops if port.near.node == source.node and port != fabric.nic(source)
-    ]
-    for port, seen in astray:
-        where = f"{traffic} left by NIC {port.near.number - 1}"
-        yield 0, where, f"; it has no source route for NIC {rail}", (source.node,), seen.bytes
-    one_unit = fabric.by_name[source.node].unit == fabric.by_name[target.node].unit
-    for port, seen in hops if rail == target.rail and not astray else ():
-        node = fabric.by_name[port.near.node]
-        first_hop = fabric.by_name[port.far.node].role == "server"
-        if seen.leaving:
-            continue
-        if node.role == "server" and port != fabric.nic(target):
-            where = (
-                f"rail {rail} traffic for {target.node} arrived at {node.name}'s NIC {port.near.number - 1}"
-            )
-            yield 2, where, "", (target.node,), seen.bytes
-        elif first_hop and node.name != fabric.leaf(source):
-            cause = (
-                f"; its NIC {rail} is cabled to that leaf ({port.near.port}), not to {fabric.leaf(source)}"
-            )
-            yield 1, f"{traffic} crossed {node.name}", cause, (source.node, node.name), seen.bytes
-        elif node.rail not in (None, rail):
-            yield (
-                3,
-                f"{traffic} crossed {node.name}",
-                f"; {port.far.node} sent it",
-                (port.far.node, node.name),
-                seen.bytes,
-            )
-        elif node.role == "spine" and one_unit:
-            where = f"{traffic} to {target.node}, in its own unit, crossed {node.name}"
-            yield 4, where, f"; {port.far.node} sent it", (port.far.node,), seen.bytes
+    exits = [(port, seen) for port, seen in hops if port.near.node == source.node and seen.leaving]
+    if wrong := [(port, seen) for port, seen in exits if port != fabric.nic(source)]:
+        for port, seen in wrong:
+            what = f"rail {rail} traffic from {source.node} left by NIC {port.near.number - 1}"
+            yield _Stray(0, what, f"; it has no source route for NIC {rail}", (source.node,)), seen.bytes
+    elif rail == flow.target.rail:
+        for port, seen in hops:
+            if not seen.leaving and (stray := _stray_arrival(fabric, flow, port)):
+                yield stray, seen.bytes
+
+
+def _stray_arrival(fabric: Fabric, flow: Flow, port: Port) -> _Stray | None:
+    source, target, rail = flow.source, flow.target, flow.source.rail
+    node, sender = fabric.by_name[port.near.node], port.far.node
+    crossed = f"rail {rail} traffic from {source.node} crossed {node.name}"
+    off_rail = node.rail not in (None, rail)
+    if node.role == "server":
+        what = f"rail {rail} traffic for {target.node} arrived at {node.name}'s NIC {port.near.number - 1}"
+        return None if port == fabric.nic(target) else _Stray(2, what, "", (target.node,))
+    if fabric.by_name[sender].role == "server" and (off_rail or node.name != fabric.leaf(source)):
+        cause = f"; its NIC {rail} is cabled to that leaf, at {port.near.port}"
+        return _Stray(1, crossed, cause, (source.node, node.name))
+    if off_rail:
+        return _Stray(3, crossed, f"; {sender} sent it there", (sender, node.name))
+    if node.role == "spine" and fabric.by_name[source.node].unit == fabric.by_name[target.node].unit:
+        return _Stray(4, f"{crossed} on its way within its unit", f"; {sender} sent it there", (sender,))
+    return None

@@ -1,17 +1,24 @@
 """Reasons for which no check may pass, whatever it found."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from railbed.checks.verdict import Result
+from railbed.checks.verdict import Offence, Result, failed
 from railbed.record.record import Record
 
 
 def passed_if_trusted(name: str, record: Record, reason: str) -> Result:
-    doubt = _no_traffic(record) or overload(record) or _blind_spot(record)
+    doubt = _no_traffic(record) or _overload(record) or _blind_spot(record)
     return Result(name, "inconclusive", doubt) if doubt else Result(name, "pass", reason)
 
 
-def overload(record: Record) -> str | None:
+def failed_if_trusted(name: str, record: Record, offences: Sequence[Offence]) -> Result:
+    """For failures that a slow machine could have caused."""
+    doubt = _overload(record)
+    return Result(name, "inconclusive", doubt) if doubt else failed(name, offences)
+
+
+def _overload(record: Record) -> str | None:
     problem = record.fidelity.problem
     return problem and f"this machine was overloaded: {problem}; free the CPU or raise 'dilation'"
 

@@ -117,6 +117,7 @@ def _fidelity(rig: Rig, traffic: Traffic, counts: Sequence[protocol.Counts], len
     return Fidelity(
         late_share=max(rig.congestion.late_share, *late),
         busy_share=max((run.busy_s / run.wall_s for run in runs), default=0.0),
+        longest_stall_wall_s=max(agent.longest_stall_s for agent in counts),
         socket_drops=sum(agent.socket_drops for agent in counts),
         fault_delay_wall_s=rig.faults.delay_s,
     )

@@ -4,9 +4,8 @@ import random
 from collections.abc import Sequence
 
 from railbed.collectives.schedule import Schedule
-from railbed.roce.frames import PSN_MASK
+from railbed.roce.frames import PSN_MASK, SOURCE_PORTS
 from railbed.roce.protocol import Connection, Program, Route, Setup
-from railbed.roce.spray import SOURCE_PORTS
 from railbed.runtime.home import LabState
 from railbed.spec.workload import Workload
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from railbed.fabric.graph import Fabric, Gpu
 from railbed.fabric.paths import Paths
 from railbed.record.flows import Sighting
+from railbed.roce.frames import SOURCE_PORTS
 from railbed.roce.protocol import Route
-from railbed.roce.spray import SOURCE_PORTS
 
 FLOWS_PER_UPLINK = 32
 """Between one pair of NICs: enough that an idle member shows at any false-alarm rate allowed."""

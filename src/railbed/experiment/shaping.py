@@ -89,7 +89,7 @@ class Shaper:
         speeds += [slow.rate_bps for slow in impact.slow if slow.port == port.id]
         rate = max(16, round(min(speeds) / pace.dilation / 8))
         # HTB sends on credit, so the burst only has to cover a late timer.
-        burst = max(1, round(rate * pace.slack_s / 4))
+        burst = max(1, round(rate * pace.mean_packet_s / 4))
         link = f"ceil {rate}bps burst {burst} cburst {burst} quantum 9100"
         start = f"class {verb} dev {port.near.port} parent"
         return "\n".join(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from railbed.collectives.schedule import Schedule
 from railbed.experiment.agents import Agents
+from railbed.fabric.graph import Gpu
 from railbed.record.jobs import Iteration
 from railbed.roce import protocol
 from railbed.roce.protocol import Connection, Pace
@@ -21,6 +22,7 @@ class JobRun:
     schedule: Schedule
     iterations: list[Iteration] = field(default_factory=list)
     failure: str | None = None
+    broken: tuple[Gpu, Gpu] | None = None
     late_s: float = 0.0
     busy_s: float = 0.0
     start_s: float | None = None
@@ -30,7 +32,7 @@ class JobRun:
 
     @property
     def wall_s(self) -> float:
-        return sum(iteration.wall_s for iteration in self.iterations)
+        return sum(iteration.wall_s for iteration in self.iterations if not iteration.disturbed)
 
     @property
     def least_fabric_s(self) -> float:
@@ -90,10 +92,9 @@ class Stage:
         for run in self.runs:
             match answer:
                 case protocol.RetryExceeded(flow) if self.connections[flow].job == run.job_number:
-                    route = self.connections[flow].data
-                    self._fail(
-                        run, f"retry exceeded on the queue pair from {route.source} to {route.target}", now_s
-                    )
+                    _, source, target, _ = self.connections[flow].data
+                    run.broken = run.broken or (source, target)
+                    self._fail(run, f"retry exceeded on the queue pair from {source} to {target}", now_s)
                 case protocol.Played(program=run.program) if run.start_s is not None:
                     run.reports.append(answer)
                     if len(run.reports) == len(self.agents):
@@ -109,8 +110,9 @@ class Stage:
         run.iterations.append(
             Iteration(start_s, max(report.wall_s for report in run.reports), timeouts, struck)
         )
-        run.late_s += max(report.late_s for report in run.reports)
-        run.busy_s += max(report.busy_s for report in run.reports)
+        if not struck:
+            run.late_s += max(report.late_s for report in run.reports)
+            run.busy_s += max(report.busy_s for report in run.reports)
 
     def _fail(self, run: JobRun, why: str, now_s: float) -> None:
         if not run.failure:

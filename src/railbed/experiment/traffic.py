@@ -1,5 +1,6 @@
 """Playing a run's jobs: which stages there are, at what pace, and what came of them."""
 
+import gc
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,6 +79,7 @@ class Traffic:
         rig, (*earlier, last) = self._rig, self._stages
         deadline = time.monotonic() + self._experiment.time_limit
         rig.congestion.pace = self._stages[0].pace
+        gc.freeze()  # a collection over the survey's objects would hold up the pauses
         with in_background(rig.congestion.run):
             for stage in earlier:
                 origin = self._begin(stage, protocol.Watch([(WARM_UP_PHASE, 0)], [], 1))
@@ -113,6 +115,7 @@ class Traffic:
                         each for first, _ in alone for each in first.iterations if not each.disturbed
                     ),
                     failure=run.failure,
+                    broken=run.broken,
                 )
             )
         return results
@@ -132,9 +135,10 @@ class Traffic:
 
     def _begin(self, stage: Stage, watch: protocol.Watch) -> float:
         rig = self._rig
-        failures = {run.job_number: run.failure for run in self.runs if run.failure}
+        failed = {run.job_number: run for run in self.runs if run.failure}
         for run in stage.runs:
-            run.failure = failures.get(run.job_number)  # its queue pairs stay closed
+            if earlier := failed.get(run.job_number):  # its queue pairs stay closed
+                run.failure, run.broken = earlier.failure, earlier.broken
         rig.shaper.set_speeds(stage.pace, rig.faults.impact, rig.fabric.ports)
         rig.congestion.pace = stage.pace
         rig.agents.ask(stage.pace, protocol.Done)

@@ -32,6 +32,8 @@ class JobResult:
     alone: tuple[Iteration, ...] = ()
     """The same job with the fabric to itself, where there are several."""
     failure: str | None = None
+    broken: tuple[Gpu, Gpu] | None = None
+    """The ends of the queue pair that ran out of retries."""
 
     @property
     def times_fabric_s(self) -> list[float]:

@@ -12,6 +12,7 @@ from railbed.spec.workload import Workload
 RECORD_VERSION = 1
 LATE_SHARE_LIMIT = 0.02
 BUSY_SHARE_LIMIT = 0.9
+STALL_LIMIT_S = 0.2
 FAULT_DELAY_LIMIT_S = 0.5
 
 
@@ -68,6 +69,7 @@ class Fidelity:
 
     late_share: float = 0.0
     busy_share: float = 0.0
+    longest_stall_wall_s: float = 0.0
     socket_drops: int = 0
     fault_delay_wall_s: float = 0.0
 
@@ -82,6 +84,8 @@ class Fidelity:
             )
         if self.busy_share > BUSY_SHARE_LIMIT:
             return f"the traffic engine was busy for {self.busy_share:.0%} of the time"
+        if self.longest_stall_wall_s > STALL_LIMIT_S:
+            return f"the traffic engine stood still for {self.longest_stall_wall_s:.1f} s"
         if self.fault_delay_wall_s > FAULT_DELAY_LIMIT_S:
             return f"a fault took effect {self.fault_delay_wall_s:.1f} s late"
         return None

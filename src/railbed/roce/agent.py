@@ -48,7 +48,7 @@ class Agent:
             for number in range(len(setup.programs))
         ]
         self._started: dict[int, tuple[float, float, float, int]] = {}
-        self._late_before_watch_s = self._late_in_watch_s = 0.0
+        self._lateness = (0.0, 0.0)
 
     def obey(self, command: object) -> None:
         now = monotonic()
@@ -61,7 +61,7 @@ class Agent:
                 self._ledger.pace = command
                 for sender in self._senders.values():
                     sender.forget_congestion()
-                self._loop.watch_lateness(command.slack_s)
+                self._loop.watch_lateness(2 * command.mean_packet_s)  # a NIC has more than that queued
                 _answer(protocol.Done())
             case protocol.Survey(phase, routes):
                 self._ledger.phase, before = phase, process_time()
@@ -75,13 +75,13 @@ class Agent:
                 self._abort(job)
             case protocol.Settle():
                 self._prober.stop()
-                self._late_in_watch_s = self._loop.late_s - self._late_before_watch_s
+                self._lateness = self._loop.late_s, self._loop.longest_stall_s
                 self._answer_when_idle()
             case protocol.Collect():
                 _answer(self._counts())
 
     def _watch(self, phase_starts: list[tuple[int, float]], now: float) -> None:
-        self._late_before_watch_s = self._loop.late_s
+        self._loop.late_s = self._loop.longest_stall_s = 0.0
         self._ledger.phase = phase_starts[0][0]
         for phase, start_s in phase_starts[1:]:
             self._loop.at(now + start_s, partial(setattr, self._ledger, "phase", phase))
@@ -139,7 +139,8 @@ class Agent:
             probes_sent=self._prober.sent,
             probes_received=self._prober.received,
             socket_drops=sum(nic.drops() for nic in self._nics.values()),
-            late_s=self._late_in_watch_s,
+            late_s=self._lateness[0],
+            longest_stall_s=self._lateness[1],
         )
 
 

@@ -1,8 +1,9 @@
 """A sender's DCQCN (Zhu et al., SIGCOMM 2015). Rates are shares of the line rate."""
 
-_GAIN = 1 / 8
-_FAST_RECOVERY_STEPS = 3
-_ADDITIVE_INCREASE = 0.02
+# Larger than a NIC's: a lab run lasts thousands of packet times, where a real one lasts millions.
+_GAIN = 1 / 4
+_FAST_RECOVERY_STEPS = 1
+_ADDITIVE_INCREASE = 0.03
 _HYPER_INCREASE_STEPS = 12
 _LOWEST_RATE = 0.01
 

@@ -20,6 +20,7 @@ class Loop:
         self._slack_s = 0.0
         self.late_s = 0.0
         """The time by which turns came later than the slack allows."""
+        self.longest_stall_s = 0.0
 
     def at(self, when: float, action: Action) -> None:
         heapq.heappush(self._timers, (when, next(self._order), action))
@@ -45,7 +46,9 @@ class Loop:
     def _beat(self, due: float) -> None:
         now = monotonic()
         if self._slack_s:
-            self.late_s += max(0.0, now - due - self._slack_s)
+            stall_s = max(0.0, now - due - self._slack_s)
+            self.late_s += stall_s
+            self.longest_stall_s = max(self.longest_stall_s, stall_s)
         due = now + self._slack_s / 2
         self.at(due, lambda: self._beat(due))
 

@@ -62,7 +62,7 @@ class Pace:
     dilation: float
     link_byte_s: float
     scale_up_byte_s: float
-    slack_s: float
+    mean_packet_s: float
     timeout_s: float
     cnp_interval_s: float
     rate_recovery_s: float
@@ -135,6 +135,7 @@ class Counts:
     probes_received: dict[int, list[int]]
     socket_drops: int
     late_s: float
+    longest_stall_s: float
 
 
 _KINDS = (Setup, Pace, Survey, Watch, Play, Abort, Settle, Collect, Done, Played, RetryExceeded, Counts)

@@ -14,7 +14,7 @@ _IMMEDIATE_AT = {
     frames.WRITE_LAST_IMMEDIATE: frames.HEADERS.size,
     frames.WRITE_ONLY_IMMEDIATE: frames.HEADERS.size + frames.RETH.size,
 }
-_CONGESTED_SHARE = 0.4
+_CONGESTED_SHARE = 0.9
 """Of sprayed packets marked. Below it the trouble is on some paths, and the sender only avoids those."""
 
 

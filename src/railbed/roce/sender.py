@@ -72,7 +72,7 @@ class Sender:
             self._arm(now)
         if self._dcqcn and (rate := self._dcqcn.rate(now)) < 1:
             gap = (segment.size + PACKET_OVERHEAD_BYTES) * self._ledger.pace.link_byte_s / rate
-            self._not_before = max(self._not_before, now - self._ledger.pace.slack_s) + gap
+            self._not_before = max(self._not_before, now - self._ledger.pace.mean_packet_s) + gap
         return True
 
     def receive(

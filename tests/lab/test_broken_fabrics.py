@@ -1,0 +1,192 @@
+"""Each check fails, and names the culprit, on a fabric that is broken for it."""
+
+import pytest
+from support import TINY, assert_passes, eventually, must
+
+import railbed
+from railbed.report.summary import totals
+
+BURSTS = railbed.all_reduce("256KiB", iterations=2)
+GIVE_UP = {"ib_timeout": 14, "ib_retry_cnt": 0}
+
+
+@pytest.fixture
+def lab():
+    with railbed.lab(TINY) as lab:
+        yield lab
+
+
+def configure(lab, switch, *lines):
+    commands = [
+        "configure terminal",
+        f"router bgp {lab.fabric.node(switch).asn}",
+        "address-family ipv4",
+        *lines,
+    ]
+    must(lab, switch, "vtysh " + " ".join(f"-c '{command}'" for command in commands))
+
+
+def test_two_swapped_nic_cables_fail_rail_locality(lab):
+    must(
+        lab,
+        "server2",
+        """
+        for n in 1 2; do ip link set dev eth$n down; ip address flush dev eth$n; ip link set dev eth$n name was$n; done
+        ip link set dev was1 name eth2; ip link set dev was2 name eth1
+        ip rule del priority 100; ip rule del priority 101
+        sh /run/railbed/start.sh
+        """,
+    )
+    record = lab.run(BURSTS, transport=GIVE_UP)
+    result = railbed.rail_locality(record)
+    assert result.verdict == "fail"
+    assert "rail 1 traffic from server2 crossed leaf-u1-r0" in result.reason
+    assert "its NIC 1 is cabled to that leaf" in result.reason
+    assert set(result.culprits) == {"server2", "leaf-u1-r0", "leaf-u1-r1"}
+
+
+def test_a_server_without_source_routing_fails_rail_locality(lab):
+    must(lab, "server1", "ip route replace default via 10.0.0.2 dev eth1 table 101")
+    record = lab.run(BURSTS)
+    result = railbed.rail_locality(record)
+    assert (result.verdict, result.culprits) == ("fail", ("server1",))
+    assert "rail 1 traffic from server1 left by NIC 0" in result.reason
+    assert railbed.failure_isolation(record).passed
+
+
+def test_a_detour_over_another_rails_leaf_fails_rail_locality(lab):
+    down = lab.fabric.ports_between("spine0", "leaf-u0-r1")[0]
+    onward = lab.fabric.ports_between("leaf-u0-r1", "spine1")[0]
+    must(lab, "spine0", f"ip route add 10.0.0.5/32 via {down.far.address}")
+    must(lab, "leaf-u0-r1", f"ip route add 10.0.0.5/32 via {onward.far.address}")
+    must(
+        lab,
+        "leaf-u0-r0",
+        f"ip route add 10.0.0.5/32 via {lab.fabric.ports_between('leaf-u0-r0', 'spine0')[0].far.address}",
+    )
+    result = railbed.rail_locality(lab.run(BURSTS))
+    assert result.verdict == "fail"
+    assert result.culprits == ("spine0", "leaf-u0-r1")
+
+
+def test_a_leaf_that_hashes_on_addresses_only_fails_ecmp_spread(lab):
+    must(lab, "leaf-u1-r0", "sysctl net.ipv4.fib_multipath_hash_policy=0")
+    record = lab.run(BURSTS)
+    result = railbed.ecmp_spread(record)
+    assert (result.verdict, result.culprits) == ("fail", ("leaf-u1-r0",))
+    assert "hashes on addresses only" in result.reason
+    assert railbed.rail_locality(record).passed
+
+
+def test_maximum_paths_1_fails_ecmp_spread(lab):
+    configure(lab, "leaf-u0-r1", "maximum-paths 1")
+    eventually(lambda: not lab.status().converged)
+    result = railbed.ecmp_spread(lab.run(BURSTS))
+    assert (result.verdict, result.culprits) == ("fail", ("leaf-u0-r1",))
+    assert "maximum-paths" in result.reason
+
+
+def test_a_spine_that_hashes_on_addresses_only_fails_ecmp_spread(small):
+    must(small, "spine1", "sysctl net.ipv4.fib_multipath_hash_policy=0")
+    try:
+        result = railbed.ecmp_spread(small.run(railbed.all_reduce("128KiB", iterations=1)))
+    finally:
+        must(small, "spine1", "sysctl net.ipv4.fib_multipath_hash_policy=3")
+    assert (result.verdict, result.culprits) == ("fail", ("spine1",))
+
+
+def test_a_nearly_idle_uplink_to_one_leaf_fails_ecmp_spread(lab):
+    one, other = (port.far.address for port in lab.fabric.ports_of["leaf-u0-r0"] if port.faces_up)
+    must(
+        lab,
+        "leaf-u0-r0",
+        f"ip route add 10.1.0.4/30 nexthop via {one} weight 20 nexthop via {other} weight 1",
+    )
+    result = railbed.ecmp_spread(lab.run(BURSTS))
+    assert (result.verdict, result.culprits) == ("fail", ("leaf-u0-r0",))
+
+
+def test_a_fault_that_also_hurts_another_rail_fails_failure_isolation():
+    struck = []
+
+    def hurt_rail_1_when_the_fault_strikes(message):
+        if "with switch-down" in message and not struck:
+            struck.append(True)
+            # Brief, and inside the declared fault's own window.
+            must(lab, "leaf-u1-r1", "ip route add blackhole 10.1.0.5/32; sleep 0.3; ip route del 10.1.0.5/32")
+
+    with railbed.lab(TINY, progress=hurt_rail_1_when_the_fault_strikes) as lab:
+        fault = railbed.switch_down("leaf-u0-r0", at="0.5s", duration="1s")
+        record = lab.run(BURSTS, [fault], transport={"ib_timeout": 16}, dilation=40_000)
+    result = railbed.failure_isolation(record)
+    assert (result.verdict, result.culprits) == ("fail", ("leaf-u1-r1",))
+    assert "inside leaf-u1-r1; their path does not cross switch-down leaf-u0-r0" in result.reason
+
+
+def test_a_flow_that_has_another_path_and_does_not_take_it_fails_failure_isolation(lab):
+    uplink = lab.fabric.ports_between("leaf-u0-r0", "spine0")[0]
+    must(lab, "leaf-u0-r0", f"ip route add 10.0.0.4/30 via {uplink.far.address}")
+    record = lab.run(BURSTS, [railbed.link_down("leaf-u1-r0", "spine0", at="0.5s")], transport=GIVE_UP)
+    result = railbed.failure_isolation(record)
+    assert result.verdict == "fail"
+    assert "inside spine0; they have a path, but had not recovered 3 s after link-down" in result.reason
+    assert railbed.judge(record).checks[-1].name == "jobs-complete"
+
+
+def test_loss_that_no_fault_explains_fails_a_run_that_does_not_ask_about_it(lab):
+    drop = "numgen inc mod 10 0 udp dport 4791 drop"
+    must(
+        lab,
+        "spine1",
+        "nft 'add table netdev t; add chain netdev t c "
+        f"{{ type filter hook ingress device eth2 priority -600; }}; add rule netdev t c {drop}'",
+    )
+    record = lab.run(BURSTS, expect=["rail-locality"], transport={"ib_timeout": 14})
+    failures = [check for check in railbed.judge(record).checks if check.verdict == "fail"]
+    assert failures[0].name == "unexplained-loss"
+    assert "between leaf-u0-r1 eth4 and spine1 eth2; no declared fault explains it" in failures[0].reason
+
+
+def test_a_job_fails_with_retry_exceeded_when_its_path_stays_dead(lab):
+    record = lab.run(
+        BURSTS,
+        [railbed.switch_down("leaf-u1-r1", at="0.3s")],
+        transport={"ib_timeout": 16, "ib_retry_cnt": 2},
+    )
+    job = record.jobs[0]
+    assert job.failure.startswith("retry exceeded")
+    assert "leaf-u1-r1" in map(lab.fabric.leaf, job.broken)
+    assert max(flow.queue_pair.timeouts for flow in record.flows if flow.queue_pair) == 3
+    assert_passes(record)
+
+
+@pytest.mark.parametrize("traffic", [[], railbed.all_reduce("1MiB", iterations=0), railbed.all_reduce(0)])
+def test_a_run_with_no_traffic_is_inconclusive(small, traffic):
+    checks = railbed.judge(small.run(traffic)).checks
+    assert [check.verdict for check in checks] == ["inconclusive"] * 3
+    assert all("no job's traffic" in check.reason for check in checks)
+
+
+def test_an_overloaded_run_is_inconclusive(small):
+    record = small.run(railbed.all_reduce("1MiB", iterations=1), dilation=200)
+    assert totals(record)["packets"] > 0
+    assert {check.verdict for check in railbed.judge(record).checks} == {"inconclusive"}
+    assert "overloaded" in railbed.rail_locality(record).reason
+
+
+def test_a_switch_whose_counters_were_flushed_makes_the_run_inconclusive():
+    def flush(message):
+        if message.startswith("sending"):
+            must(lab, "spine0", "nft flush table netdev railbed")
+
+    with railbed.lab(TINY, progress=flush) as lab:
+        result = railbed.rail_locality(lab.run(BURSTS, dilation=40_000))
+    assert result.verdict == "inconclusive"
+    assert "spine0 passed on packets" in result.reason
+
+
+def test_a_run_that_reaches_its_time_limit_is_inconclusive(lab):
+    fault = railbed.link_slow("server0", "leaf-u0-r0", "10G")
+    record = lab.run(railbed.all_reduce("512KiB"), [fault], time_limit="3s", dilation=30_000)
+    assert railbed.judge(record).verdict == "inconclusive"
+    assert "time_limit" in record.jobs[0].failure

@@ -1,0 +1,178 @@
+import runpy
+import subprocess
+from collections import Counter
+
+import pytest
+from scapy.contrib.roce import BTH
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+from scapy.utils import rdpcap
+from support import ROOT, TINY, assert_passes, cli
+
+import railbed
+from railbed.collectives.catalogue import COLLECTIVES
+from railbed.report.summary import totals
+from railbed.roce import frames
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with railbed.lab(TINY | {"design": "rail-optimized"}) as lab:
+        yield lab
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"collective": name} for name in COLLECTIVES if name != "all-reduce"]
+    + [{"algorithm": "tree"}, {"cross_nic": 1, "channels": 3, "qps_per_connection": 2}],
+    ids=str,
+)
+def test_every_collective_completes_and_never_beats_the_model(lab, settings):
+    record = lab.run(railbed.job(size="512KiB", iterations=2, **settings))
+    assert_passes(record)
+    assert 0.99 < record.jobs[0].time_fabric_s / record.jobs[0].ideal_fabric_s < 6
+    for flow in record.flows:
+        if flow.queue_pair:
+            arrived = sum(
+                seen.bytes for seen in flow.sightings if seen.port == lab.fabric.nic(flow.target).id
+            )
+            assert arrived > flow.queue_pair.message_bytes > 0
+
+
+def test_a_pcie_ceiling_and_a_slow_scale_up_link_bound_the_bandwidth():
+    with railbed.lab(TINY | {"pcie_speed": "100G"}) as lab:
+        assert lab.run(railbed.all_reduce("256KiB")).jobs[0].busbw_gbps == pytest.approx(2 * 98, rel=0.06)
+    with railbed.lab(TINY | {"scale_up_speed": "10GB/s"}) as lab:
+        job = lab.run(railbed.all_reduce("256KiB", pxn=False)).jobs[0]
+        assert job.busbw_gbps == pytest.approx(2 * 80, rel=0.06)
+
+
+def test_jobs_that_share_a_fabric_each_report_their_slowdown(small):
+    record = small.run("shared-cluster")
+    assert_passes(record)
+    assert not set(record.job("training").ranks) & set(record.job("inference").ranks)
+    assert all(job.alone and job.slowdown > 0.9 for job in record.jobs)
+    # The checkpoint is written to a NIC that the inference job uses too.
+    assert record.job("inference").slowdown > 1.1
+    training = record.job("training")
+    assert training.percentile_fabric_s(99) >= training.percentile_fabric_s(50) > training.compute_fabric_s
+
+
+def test_a_pause_holds_up_one_priority_and_lets_the_other_pass(lab):
+    crowd = railbed.job(
+        name="crowd",
+        collective="incast",
+        size="4MiB",
+        iterations=1,
+        placement=[f"server{n}:0" for n in range(4)],
+    )
+    pair = {"collective": "broadcast", "size": "256KiB", "placement": ["server1:0", "server2:0"]}
+    slowdowns = {
+        lossless: lab.run(
+            [crowd, railbed.job(name="pair", lossless=lossless, **pair)], transport={"ecn": False}
+        )
+        .job("pair")
+        .slowdown
+        for lossless in (True, False)
+    }
+    assert slowdowns[False] < 1.8 < 2.3 < slowdowns[True]
+
+
+def test_the_watchdog_frees_a_port_that_stays_paused(lab):
+    incast = railbed.job(collective="incast", size="1MiB", iterations=1, placement=["server0:0", "server2:0"])
+    trickle = railbed.link_slow("server0", "leaf-u0-r0", "40G")
+    patient, hasty = (
+        lab.run(incast, [trickle], transport={"ecn": False, "pfc_watchdog": time}) for time in ("5s", "20ms")
+    )
+    assert totals(patient)["pauses"] > 0 == totals(patient)["watchdog_trips"]
+    assert totals(hasty)["watchdog_trips"] > 0
+    assert max(port.peak_queue_bytes for port in hasty.ports) > max(
+        port.peak_queue_bytes for port in patient.ports
+    )
+
+
+def test_a_size_sweep_prints_the_table_of_nccl_tests(lab, tmp_path):
+    workload = tmp_path / "sweep.yaml"
+    workload.write_text("collective: all-reduce\nsize: 64K\nmax_size: 1M\nstep_factor: 4\niterations: 2\n")
+    table = cli("traffic", workload, "--lab", lab.name, "--out", tmp_path).stdout
+    rows = [line.split() for line in table.splitlines() if not line.startswith("#")]
+    assert [row[:5] for row in rows] == [
+        [str(n), str(n // 4), "float", "sum", "-1"] for n in (65536, 262144, 1048576)
+    ]
+    for size, _, _, _, _, time_us, algbw, busbw, wrong, *in_place in rows:
+        assert float(algbw) == pytest.approx(int(size) / float(time_us) / 1e3, rel=0.01)
+        assert float(busbw) == pytest.approx(float(algbw) * 2 * 7 / 8, rel=0.01)
+        assert [time_us, algbw, busbw, wrong] == in_place
+    assert "# Avg bus bandwidth    : " in table
+
+
+@pytest.fixture(scope="module")
+def capture(lab, tmp_path_factory):
+    """One file with every kind of frame."""
+    folder = tmp_path_factory.mktemp("capture")
+    gpus = [f"server{n}:0" for n in range(4)]
+    incast = railbed.job(collective="incast", size="2001KiB", iterations=1, placement=gpus)
+    short = railbed.job(name="short", collective="incast", size=100, iterations=1, placement=gpus, gap="20us")
+    runs = {
+        "lossless": (incast, {}),
+        "lossy": (incast, {"pfc": False, "ecn": False, "buffer": "64KiB", "ib_timeout": 12}),
+        "sprayed": (incast, {"load_balancing": "spray"}),
+        "short": (short, {}),
+    }
+    for name, (job, transport) in runs.items():
+        lab.run(job, transport=transport, out=folder / name, pcap=["server0:0", "server1:leaf-u0-r0"])
+    files = sorted(folder.glob("*/*.pcap"))
+    assert len(files) == 8
+    subprocess.run(["mergecap", "-F", "pcap", "-w", folder / "all.pcap", *files], check=True)
+    return folder / "all.pcap"
+
+
+def tshark(capture, *words):
+    command = ["tshark", "-n", "-r", capture, "-o", "ip.check_checksum:TRUE", *words]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+
+
+def test_tshark_decodes_every_kind_of_frame_with_no_malformed_mark(capture):
+    assert (
+        tshark(capture, "-Y", "_ws.malformed || _ws.expert.severity >= warning || !(infiniband || macc)")
+        == []
+    )
+    fields = (
+        "infiniband.bth.opcode",
+        "infiniband.aeth.syndrome",
+        "macc.cbfc.pause_time.c3",
+        "ip.dsfield.ecn",
+    )
+    rows = [line.split("\t") for line in tshark(capture, "-T", "fields", *(f"-e{field}" for field in fields))]
+    opcodes, syndromes, pauses, ecn = (
+        {int(value, 0) for value in column if value} for column in zip(*rows, strict=True)
+    )
+    writes = {
+        frames.WRITE_FIRST,
+        frames.WRITE_MIDDLE,
+        frames.WRITE_LAST_IMMEDIATE,
+        frames.WRITE_ONLY,
+        frames.WRITE_ONLY_IMMEDIATE,
+    }
+    assert opcodes == writes | {frames.ACKNOWLEDGE, frames.CNP, frames.DATAGRAM}
+    assert syndromes == {frames.ACK_SYNDROME, frames.NAK_SEQUENCE_SYNDROME}
+    assert pauses == {0, 0xFFFF}
+    assert ecn == {0, frames.ECN_CAPABLE, frames.ECN_MARKED}
+
+
+def test_scapy_computes_the_same_icrc_after_the_frames_have_crossed_switches(capture):
+    kinds = Counter()
+    for frame in rdpcap(str(capture)):
+        if BTH in frame and kinds[kind := (frame[BTH].opcode, frame[IP].ttl, frame[IP].tos)] < 3:
+            kinds[kind] += 1
+            sent = bytes(frame)
+            frame[BTH].icrc = None
+            assert bytes(Ether(bytes(frame))) == sent
+            assert frame[UDP].dport == 4791
+    assert len({ttl for _, ttl, _ in kinds}) == 3
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "traffic").glob("*.py")), ids=lambda path: path.name)
+def test_the_example_scripts_run(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert "Gbit/s" in capsys.readouterr().out

@@ -1,0 +1,13 @@
+"""How many queue pairs does a connection need to fill four uplinks?"""
+
+import railbed
+
+with railbed.lab("one-rail") as lab:
+    for count in (1, 8, 64):
+        job = railbed.job(
+            collective="send-receive", shift=4, size="1MiB", iterations=1, qps_per_connection=count
+        )
+        record = lab.run(job)
+        print(
+            f"{count:2} queue pairs: {record.jobs[0].busbw_gbps:.0f} Gbit/s ({railbed.judge(record).verdict})"
+        )
