@@ -16,6 +16,7 @@ from railbed.record.record import Record
 from railbed.record.storage import require_writable
 from railbed.render.folder import folder_files, write_folder
 from railbed.runtime import lifecycle
+from railbed.runtime.overrides import spec_in_force
 from railbed.runtime.protocol import Notify
 from railbed.spec.section import safe_name
 from railbed.spec.topology import Spec, load_spec
@@ -29,8 +30,8 @@ def _silent(_: str) -> None:
 
 def _fabric(spec: SpecLike) -> Fabric:
     if isinstance(spec, str | Path):
-        return build_fabric(load_spec(spec))
-    return build_fabric(spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec)))
+        spec = load_spec(spec)
+    return build_fabric(spec_in_force(spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec))))
 
 
 def _lab_name(name: str) -> str:
@@ -40,16 +41,16 @@ def _lab_name(name: str) -> str:
         raise InputError(f"a lab's name: {error}") from None
 
 
-def generate(spec: SpecLike, folder: str | Path) -> Fabric:
-    """Write the Containerlab topology, each node's configs and fabric.json."""
+def generate(spec: SpecLike, folder: str | Path, *, clabernetes: bool = False) -> Fabric:
+    """Write the Containerlab topology, each node's configs and fabric.json; on request, a manifest."""
     fabric = _fabric(spec)
-    write_folder(folder_files(fabric), Path(folder))
+    write_folder(folder_files(fabric, clabernetes=clabernetes), Path(folder))
     return fabric
 
 
 @contextlib.contextmanager
 def lab(
-    spec: SpecLike, *, name: str | None = None, runtime: str = "netns", progress: Notify = _silent
+    spec: SpecLike, *, name: str | None = None, runtime: str = "auto", progress: Notify = _silent
 ) -> Iterator[Lab]:
     """A converged lab that stops when the block ends."""
     fabric = _fabric(spec)
@@ -58,7 +59,7 @@ def lab(
         yield Lab(state, progress)
 
 
-def up(spec: SpecLike, *, name: str | None = None, runtime: str = "netns", progress: Notify = _silent) -> Lab:
+def up(spec: SpecLike, *, name: str | None = None, runtime: str = "auto", progress: Notify = _silent) -> Lab:
     """A converged lab that stands until `down`."""
     fabric = _fabric(spec)
     with lifecycle.started(
@@ -82,7 +83,7 @@ def run(
     on: Lab | None = None,
     out: str | Path | None = None,
     pcap: Sequence[str] = (),
-    runtime: str = "netns",
+    runtime: str = "auto",
     progress: Notify = _silent,
 ) -> Record:
     """Run an experiment on a lab of its own, or `on` one that has its topology."""
@@ -99,8 +100,12 @@ def run(
 
 def _require_same_fabric(experiment: Experiment, live: Lab) -> None:
     wanted, actual = (
-        spec.model_dump(mode="json", exclude={"name"}) for spec in (experiment.topology, live.fabric.spec)
+        spec.model_dump(mode="json", exclude={"name", "images"})
+        for spec in (spec_in_force(experiment.topology), live.fabric.spec)
     )
+    actual["switch_os"] = live.fabric.spec.container_os if live.runtime == "containerlab" else "frr"
+    if wanted["switch_os"] in (None, live.fabric.spec.switch_os):
+        del wanted["switch_os"]
     for key, value in wanted.items():
         if value != actual[key]:
             differs = f"{key} is {value or 'not set'} here and {actual[key] or 'not set'} there"

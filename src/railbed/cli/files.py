@@ -2,25 +2,29 @@
 
 import dataclasses
 import json
+import sys
 from pathlib import Path
 
 import click
 
 from railbed.cli import options
+from railbed.cli.images import images
 
 
 @click.command()
 @click.argument("spec")
 @click.option("-o", "--out", type=options.PATH, metavar="DIR", help="The default is build/NAME.")
+@options.switch_os
+@click.option("--clabernetes", is_flag=True, help="Also write NAME.clabernetes.yaml, for Kubernetes.")
 @options.as_json
-def generate(spec: str, out: Path | None, as_json: bool) -> None:
+def generate(spec: str, out: Path | None, clabernetes: bool, as_json: bool) -> None:
     """Write a Containerlab topology and every node's configs."""
     from railbed.api import entry
     from railbed.spec.topology import load_spec
 
     loaded = load_spec(spec)
     out = out or Path("build", loaded.name)
-    fabric = entry.generate(loaded, out)
+    fabric = entry.generate(loaded, out, clabernetes=clabernetes)
     topology = out / f"{loaded.name}.clab.yml"
     fields = {
         "name": loaded.name,
@@ -28,7 +32,11 @@ def generate(spec: str, out: Path | None, as_json: bool) -> None:
         "nodes": len(fabric.nodes),
         "links": len(fabric.links),
     }
-    options.answer(as_json, fields, f"wrote {topology}: {fabric.summary()}")
+    written = str(topology)
+    if clabernetes:
+        fields["manifest"] = str(out / f"{loaded.name}.clabernetes.yaml")
+        written += f" and {fields['manifest']}"
+    options.answer(as_json, fields, f"wrote {written}: {fabric.summary()}")
 
 
 @click.command()
@@ -62,16 +70,26 @@ def examples(as_json: bool) -> None:
 @options.as_json
 def doctor(as_json: bool) -> int:
     """Say what this machine lacks for a lab, and how to get it."""
+    from railbed.runtime.containerlab_needs import examine_containerlab
     from railbed.runtime.doctor import examine
+    from railbed.runtime.overrides import images_in_force
+    from railbed.spec.topology import Images
 
     findings = examine()
     ready = all(finding.ok for finding in findings)
     lines = [f"{'ok' if each.ok else 'MISSING':8}{each.subject}: {each.detail}" for each in findings]
+    optional = examine_containerlab(images_in_force(Images())) if sys.platform == "linux" else []
+    lines += [
+        f"{'ok' if each.ok else 'absent':8}{each.subject} (optional): {each.detail}" for each in optional
+    ]
     lines.append("This machine can run labs." if ready else "This machine cannot run labs yet.")
-    options.answer(
-        as_json, {"ready": ready, "findings": [dataclasses.asdict(f) for f in findings]}, "\n".join(lines)
-    )
+    fields = {
+        "ready": ready,
+        "findings": [dataclasses.asdict(each) for each in findings],
+        "containerlab": [dataclasses.asdict(each) for each in optional],
+    }
+    options.answer(as_json, fields, "\n".join(lines))
     return 0 if ready else 4
 
 
-COMMANDS = [generate, schema, examples, doctor]
+COMMANDS = [generate, schema, examples, images, doctor]

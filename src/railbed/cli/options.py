@@ -1,17 +1,32 @@
 """Options that several commands take, and the answer to --json."""
 
 import json
+import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
+Command = TypeVar("Command", bound=Callable[..., Any])
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 lab = click.option("--lab", metavar="NAME", help="Which lab, where there are several.")
-runtime = click.option(
-    "--runtime", default="netns", show_default=True, metavar="NAME", help="What runs the nodes."
+switch_os = click.option(
+    "--switch-os",
+    type=click.Choice(["sonic", "frr"]),
+    expose_value=False,
+    callback=lambda _, __, value: value and os.environ.update(RAILBED_SWITCH_OS=value),
+    help="What Containerlab's switches run, whatever the spec says. The same as RAILBED_SWITCH_OS.",
 )
 PATH = click.Path(path_type=Path)
+
+
+def runtime(command: Command) -> Command:
+    choices = "What runs the nodes: netns, containerlab, or auto for containerlab where it can run."
+    return click.option("--runtime", default="auto", show_default=True, metavar="NAME", help=choices)(
+        switch_os(command)
+    )
 
 
 def answer(as_json: bool, fields: dict[str, Any], text: str) -> None:

@@ -13,6 +13,6 @@ def ports_by_index(lab: LabState, node: str) -> dict[int, int]:
         indexes = {name: index for index, name in socket.if_nameindex()}
     ports = lab.fabric.ports_of[node]
     for port in ports:
-        if port.near.port not in indexes:
-            raise LabError(f"{node} has lost its interface {port.near.port}; start the lab again")
-    return {indexes[port.near.port]: port.id for port in ports}
+        if lab.device(port) not in indexes:
+            raise LabError(f"{node} has lost its interface {lab.device(port)}; start the lab again")
+    return {indexes[lab.device(port)]: port.id for port in ports}

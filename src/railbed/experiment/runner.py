@@ -36,6 +36,7 @@ def _environment(lab: LabState) -> dict[str, str]:
     return {
         "railbed": importlib.metadata.version("railbed"),
         "runtime": lab.runtime,
+        **runtime_of(lab.home).software(lab),
         "frr": frr[1] if frr else "unknown",
         "kernel": platform.release(),
         "cpus": str(os.cpu_count()),

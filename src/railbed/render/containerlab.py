@@ -1,19 +1,86 @@
-"""The Containerlab topology."""
+"""The Containerlab topology, and the files that its nodes mount."""
+
+from typing import Any
 
 import yaml
 
-from railbed.fabric.graph import Fabric
+from railbed.fabric.graph import Fabric, Node
+from railbed.render.node_files import linux_node_files
+from railbed.render.sonic import require_runnable
+from railbed.render.sonic_start import sonic_node_files
+
+NODE_FILES = "/etc/railbed"
+START_LOG, STARTED = "/tmp/railbed-start.log", "/tmp/railbed-started"
+
+# Containerlab logs a command that fails and carries on, so the outcome is also left in the node.
+_START = (
+    f"sh -c 'sh {NODE_FILES}/start.sh >{START_LOG} 2>&1 && touch {STARTED} "
+    f"|| {{ cat {START_LOG} >&2; exit 1; }}'"
+)
+_ON_ONE_MACHINE = {
+    "network-mode": "none",
+    "restart-policy": "no",  # it would come back without its links
+    "privileged": False,
+    "cap-add": ["NET_ADMIN", "SYS_ADMIN"],
+    "security-opts": ["apparmor=unconfined"],  # Docker's profile forbids the mount in start.sh
+}
 
 
-def clab_yml(fabric: Fabric) -> str:
+def runs_sonic(fabric: Fabric, node: Node) -> bool:
+    return node.role != "server" and fabric.spec.container_os == "sonic"
+
+
+def image_of(fabric: Fabric, node: Node) -> str:
+    images = fabric.spec.images
+    return images.host if node.role == "server" else images.sonic if runs_sonic(fabric, node) else images.frr
+
+
+def node_files(fabric: Fabric) -> dict[str, dict[str, str]]:
+    """By node, and then by file name."""
+    if fabric.spec.container_os == "sonic":
+        require_runnable(fabric)
+    return {
+        node.name: (sonic_node_files if runs_sonic(fabric, node) else linux_node_files)(fabric, node)
+        for node in fabric.nodes
+    }
+
+
+def portable_topology(fabric: Fabric, name: str) -> dict[str, Any]:
+    """Only keys that Clabernetes knows too."""
+    kinds: dict[str, Any] = {"linux": {"entrypoint": "sleep", "cmd": "infinity"}}
+    if fabric.spec.container_os == "sonic":
+        kinds["sonic-vs"] = {"cmd": f"{NODE_FILES}/before-boot.sh"}
     nodes = {
         node.name: {
-            "kind": "linux" if node.role == "server" else "sonic-vs",
-            "binds": [f"nodes/{node.name}:/etc/railbed:ro"],
+            "kind": "sonic-vs" if runs_sonic(fabric, node) else "linux",
+            "image": image_of(fabric, node),
+            "binds": [f"nodes/{node.name}:{NODE_FILES}:ro"],
         }
         for node in fabric.nodes
     }
-    kinds = {"sonic-vs": {"image": "docker-sonic-vs:latest"}, "linux": {"image": "railbed-host:latest"}}
     links = [{"endpoints": [f"{end.node}:{end.port}" for end in (link.a, link.b)]} for link in fabric.links]
-    topology = {"name": fabric.spec.name, "topology": {"kinds": kinds, "nodes": nodes, "links": links}}
-    return yaml.safe_dump(topology, sort_keys=False, default_flow_style=None)
+    return {
+        "name": name,
+        "topology": {"defaults": {"exec": [_START]}, "kinds": kinds, "nodes": nodes, "links": links},
+    }
+
+
+def clab_yml(fabric: Fabric, name: str) -> str:
+    topology = portable_topology(fabric, name)["topology"]
+    # The default images are local. A registry's image of the same name would be a stranger's.
+    topology["defaults"]["image-pull-policy"] = "never"
+    topology["kinds"]["linux"] |= _ON_ONE_MACHINE
+    return as_yaml({"name": name, "mgmt": {"skip-when-unused": True}, "topology": topology})
+
+
+def as_yaml(document: dict[str, Any]) -> str:
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(document, Dumper=dumper, sort_keys=False, default_flow_style=None, width=1000)
+
+
+def lab_files(fabric: Fabric, name: str) -> dict[str, str]:
+    """All that `containerlab deploy` needs, by path."""
+    files = {
+        f"nodes/{node}/{file}": text for node, own in node_files(fabric).items() for file, text in own.items()
+    }
+    return {f"{name}.clab.yml": clab_yml(fabric, name)} | files

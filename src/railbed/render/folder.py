@@ -9,10 +9,8 @@ from pydantic import TypeAdapter
 from railbed.errors import InputError
 from railbed.fabric.graph import Fabric
 from railbed.files import write_files
-from railbed.render.containerlab import clab_yml
-from railbed.render.frr import frr_conf
-from railbed.render.node_files import linux_node_files
-from railbed.render.sonic import config_db
+from railbed.render.clabernetes import manifest
+from railbed.render.containerlab import lab_files
 
 FABRIC_VERSION = 1
 _MANIFEST = ".railbed-files"
@@ -23,15 +21,10 @@ def fabric_json(fabric: Fabric) -> str:
     return json.dumps(document, indent=1) + "\n"
 
 
-def folder_files(fabric: Fabric) -> dict[str, str]:
-    files = {f"{fabric.spec.name}.clab.yml": clab_yml(fabric), "fabric.json": fabric_json(fabric)}
-    for node in fabric.nodes:
-        if node.role == "server":
-            own = linux_node_files(fabric, node)
-        else:
-            own = {"config_db.json": config_db(fabric, node), "frr.conf": frr_conf(fabric, node)}
-        files |= {f"nodes/{node.name}/{name}": text for name, text in own.items()}
-    return files
+def folder_files(fabric: Fabric, *, clabernetes: bool = False) -> dict[str, str]:
+    name = fabric.spec.name
+    files = {f"{name}.clabernetes.yaml": manifest(fabric)} if clabernetes else {}
+    return lab_files(fabric, name) | files | {"fabric.json": fabric_json(fabric)}
 
 
 def write_folder(files: dict[str, str], folder: Path) -> None:

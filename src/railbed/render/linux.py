@@ -11,6 +11,7 @@ FIVE_TUPLE = 0x37
 """fib_multipath_hash_fields: both addresses, the protocol and both ports."""
 _PROTOCOL = 0x04
 _LAST_RESORT = "metric 4278198272"  # FRR reads this as distance 255, so any of its own routes wins
+DROP_UNROUTED = f"route replace blackhole {addressing.FABRIC_PREFIX} {_LAST_RESORT}"
 
 
 def sysctl_conf(node: Node) -> str:
@@ -58,7 +59,7 @@ def ip_batch(fabric: Fabric, node: Node) -> str:
     else:
         lines += [
             f"address replace {node.loopback}/32 dev lo",
-            f"route replace blackhole {addressing.FABRIC_PREFIX} {_LAST_RESORT}",
+            DROP_UNROUTED,
         ]
     return "\n".join(lines) + "\n"
 

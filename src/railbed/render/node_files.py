@@ -10,6 +10,11 @@ _KERNEL = """\
 set -eu
 cd "$(dirname "$0")"
 
+# A container without privileges gets /proc/sys read-only. This part of it is the container's own.
+if [ ! -w /proc/sys/net/ipv4/ip_forward ]; then
+    mount -n --bind /proc/sys/net /proc/sys/net
+    mount -n -o remount,bind,rw /proc/sys/net
+fi
 put() {{
     file=/proc/sys key=$1.
     while [ -n "$key" ]; do file=$file/${{key%%.*}} key=${{key#*.}}; done
@@ -23,12 +28,13 @@ while IFS='=' read -r key value; do
     esac
 done <sysctl.conf
 for filter in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >"$filter"; done
-ip -batch ip.batch
+"""
+
+_HASH = """\
+[ -e /proc/sys/net/ipv4/fib_multipath_hash_seed ] || put net.ipv4.fib_multipath_hash_fields {fields}
 """
 
 _ROUTING = """
-[ -e /proc/sys/net/ipv4/fib_multipath_hash_seed ] || put net.ipv4.fib_multipath_hash_fields {fields}
-
 mkdir -p /var/run/frr /etc/frr
 : >/etc/frr/vtysh.conf
 # mgmtd came with FRR 9.
@@ -41,13 +47,19 @@ vtysh --inputfile frr.conf
 """
 
 
+def kernel_script(node: Node) -> str:
+    """How every start.sh begins: it applies sysctl.conf."""
+    script = _KERNEL.format(name=node.name)
+    return script if node.role == "server" else script + _HASH.format(fields=linux.unseeded_hash_fields(node))
+
+
 def linux_node_files(fabric: Fabric, node: Node) -> dict[str, str]:
     files = {
         "sysctl.conf": linux.sysctl_conf(node),
         "ip.batch": linux.ip_batch(fabric, node),
-        "start.sh": _KERNEL.format(name=node.name),
+        "start.sh": kernel_script(node) + "ip -batch ip.batch\n",
     }
     if node.role != "server":
         files["frr.conf"] = frr_conf(fabric, node)
-        files["start.sh"] += _ROUTING.format(fields=linux.unseeded_hash_fields(node))
+        files["start.sh"] += _ROUTING
     return files

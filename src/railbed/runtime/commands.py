@@ -45,6 +45,10 @@ def run_in_network(pid: int, command: Sequence[str], doing: str, stdin: str = ""
         return run(command, doing, stdin)
 
 
+def in_network(pid: int, command: Sequence[str]) -> list[str]:
+    return ["nsenter", f"--net=/proc/{pid}/ns/net", "--", *command]
+
+
 def for_each(items: Iterable[Item], action: Callable[[Item], Result]) -> list[Result]:
     pool = ThreadPoolExecutor(2 * (os.cpu_count() or 1) + 2)
     try:

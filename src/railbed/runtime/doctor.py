@@ -52,12 +52,22 @@ def require_linux() -> None:
 
 def require_netns(fabric: Fabric) -> None:
     """The quick findings. A start that fails for another reason points at the full examination."""
-    if missing := [finding for finding in (_kernel(), _programs()) if not finding.ok]:
+    _require(_kernel(), _programs())
+    require_room(fabric)
+
+
+def _require(*findings: Finding) -> None:
+    if missing := [finding for finding in findings if not finding.ok]:
         raise LabError("this machine cannot run the lab: " + "; ".join(each.detail for each in missing))
+
+
+def require_room(fabric: Fabric, containers_bytes: int = 0) -> None:
+    """What every runtime needs."""
+    _require(_kernel())
     uplinks = max(sum(port.faces_up for port in fabric.ports_of[each.name]) for each in fabric.switches)
     if uplinks > MAX_PATHS:
         raise LabError(f"a leaf has {uplinks} uplinks, and FRR takes {MAX_PATHS} next hops at most")
-    need, have = memory_needed_bytes(fabric), memory_available_bytes()
+    need, have = memory_needed_bytes(fabric) + containers_bytes, memory_available_bytes()
     if need > have:
         raise LabError(f"this lab needs about {need / 1e9:.1f} GB of memory, and {have / 1e9:.1f} GB is free")
 

@@ -12,8 +12,10 @@ from typing import IO
 from pydantic import TypeAdapter
 
 from railbed.errors import LabError
-from railbed.fabric.graph import Fabric
+from railbed.fabric.graph import Fabric, Port
 from railbed.files import write_files
+from railbed.render.containerlab import runs_sonic
+from railbed.render.sonic import port_name
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,13 @@ class LabState:
     """A process in each node, whose network namespace is the node's."""
     standing: bool = False
     """Whether the lab outlives the command that started it."""
+
+    def device(self, port: Port) -> str:
+        """The device that a node routes by. In SONiC it is not the wire, `port.near.port`."""
+        sonic = self.runtime == "containerlab" and runs_sonic(
+            self.fabric, self.fabric.by_name[port.near.node]
+        )
+        return port_name(port.near) if sonic else port.near.port
 
 
 def state_root() -> Path:

@@ -2,18 +2,21 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Iterator
 from typing import IO
 
-from railbed.errors import InputError, LabError, did_you_mean
+from railbed.errors import InputError, LabError, RailbedError, did_you_mean
 from railbed.fabric.graph import Fabric
 from railbed.runtime import doctor, routes
+from railbed.runtime.containerlab import ContainerlabRuntime
+from railbed.runtime.containerlab_needs import require_containerlab
 from railbed.runtime.home import Home, LabState, homes, locked, state_root, try_lock
 from railbed.runtime.netns import NetnsRuntime
 from railbed.runtime.protocol import Notify, Runtime
 from railbed.runtime.worker import call_inside
 
-RUNTIMES: dict[str, type[Runtime]] = {"netns": NetnsRuntime}
+RUNTIMES: dict[str, type[Runtime]] = {"netns": NetnsRuntime, "containerlab": ContainerlabRuntime}
 
 
 def runtime_of(home: Home) -> Runtime:
@@ -24,19 +27,39 @@ def convergence_deadline_s(fabric: Fabric) -> float:
     return 20 + len(fabric.links) / 20
 
 
+def choose_runtime(fabric: Fabric, kind: str, notify: Notify) -> str:
+    if kind == "auto":
+        kind = os.environ.get("RAILBED_RUNTIME") or kind
+    if kind not in (known := ["auto", *RUNTIMES]):
+        raise InputError(f"unknown runtime '{kind}'; {did_you_mean(kind, known)}")
+    doctor.require_linux()
+    if kind == "netns" and fabric.spec.switch_os == "sonic":
+        notify("namespaces run FRR in place of SONiC")
+    if kind != "auto":
+        return kind
+    try:
+        require_containerlab(fabric)
+    except RailbedError as lack:
+        if fabric.spec.switch_os == "sonic":  # a verdict on FRR is not the one that was asked for
+            raise type(lack)(
+                f"SONiC cannot run here: {lack}. With `--runtime netns`, FRR takes its place"
+            ) from None
+        notify(f"picked netns, not containerlab: {lack}")
+        return "netns"
+    notify("picked containerlab: Docker, Containerlab and the images are here, and the lab fits in memory")
+    return "containerlab"
+
+
 @contextlib.contextmanager
 def started(
     fabric: Fabric, name: str, kind: str, notify: Notify, *, standing: bool, timeout_s: float | None = None
 ) -> Iterator[LabState]:
     """A converged lab. Unless it is `standing`, it stops when the block ends."""
-    if kind not in RUNTIMES:
-        raise InputError(f"unknown runtime '{kind}'; {did_you_mean(kind, RUNTIMES)}")
-    doctor.require_linux()
+    kind = choose_runtime(fabric, kind, notify)
     home = Home(state_root() / name)
     runtime = RUNTIMES[kind](home)
     with _claim(home, kind), contextlib.ExitStack() as undo:
-        undo.callback(home.remove)
-        undo.callback(runtime.stop)
+        undo.callback(_stop, runtime, home)
         lab = LabState(home, kind, fabric, runtime.start(fabric, notify))
         notify("waiting for BGP")
         timeout_s = convergence_deadline_s(fabric) if timeout_s is None else timeout_s
@@ -53,7 +76,7 @@ def started(
 
 def _claim(home: Home, kind: str) -> IO[str]:
     with locked(state_root() / ".lock"):
-        _sweep()
+        _sweep(insist_on=home)
         with contextlib.suppress(OSError):
             home.path.rmdir()  # a command that was killed just after making it
         if home.path.exists():
@@ -68,7 +91,7 @@ def _claim(home: Home, kind: str) -> IO[str]:
         return owner
 
 
-def _sweep() -> list[LabState]:
+def _sweep(insist_on: Home | None = None) -> list[LabState]:
     """Remove the labs that nobody owns and that do not stand whole. Gives those that are up."""
     alive = []
     for home in homes():
@@ -79,7 +102,11 @@ def _sweep() -> list[LabState]:
             if lab and (lab.standing or not owner) and runtime_of(home).is_alive():
                 alive.append(lab)
             elif owner:
-                stop(home)
+                try:
+                    stop(home)
+                except LabError:  # its engine has stopped, which is no reason to hold up other labs
+                    if home == insist_on:
+                        raise
     return alive
 
 
@@ -104,5 +131,16 @@ def find(name: str | None) -> LabState:
 
 
 def stop(home: Home) -> None:
-    runtime_of(home).stop()
+    _stop(runtime_of(home), home)
+
+
+def _stop(runtime: Runtime, home: Home) -> None:
+    """The home stays until the lab is gone, so that a later command can finish the job."""
+    try:
+        runtime.stop()
+    except LabError as error:
+        raise LabError(
+            f"the lab '{home.name}' is not cleared away: {error}. Then run `railbed down`; "
+            f"or delete {home.path} to forget the lab"
+        ) from None
     home.remove()

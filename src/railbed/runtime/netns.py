@@ -84,6 +84,12 @@ class NetnsRuntime:
             raise LabError(f"the lab '{self._home.name}' is no longer running")
         return _enter(pid, command, kinds=("net", "pid"))
 
+    def beside(self, state: LabState, server: str, command: Sequence[str]) -> list[str]:
+        return commands.in_network(state.pids[server], command)
+
+    def software(self, state: LabState) -> dict[str, str]:
+        return {"switch_os": "frr"}
+
     def _keeper_pid(self) -> int | None:
         """Process ids are reused; an id with its start time is not."""
         try:

@@ -31,3 +31,9 @@ class Runtime(Protocol):
 
     def privileged(self, command: Sequence[str]) -> list[str]:
         """The command line that runs `command` with the right to enter every node's network."""
+
+    def beside(self, state: LabState, server: str, command: Sequence[str]) -> list[str]:
+        """The command line by which a privileged process runs one of Railbed's own programs at a server."""
+
+    def software(self, state: LabState) -> dict[str, str]:
+        """What the lab runs on, for the record."""

@@ -5,14 +5,33 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from railbed.spec.examples import find
-from railbed.spec.section import FORMAT_VERSION, AnyCase, Name, Section, Version
+from railbed.spec.section import FORMAT_VERSION, AnyCase, Name, Section, Version, shown
 from railbed.spec.units import RateBps, Ratio
 from railbed.spec.yaml_reader import Origin, read_yaml
 
 Design = Literal["rail-optimized", "planes", "rail-only", "clos"]
+SwitchOs = Literal["sonic", "frr"]
+
+
+def _image_name(name: str) -> str:
+    """Containerlab expands templates and variables in a topology, so only Docker's own alphabet passes."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.:@/-]{0,399}", name):
+        raise ValueError(f"{shown(name)} is not an image's name, like docker-sonic-vs:latest")
+    return name
+
+
+ImageName = Annotated[str, AfterValidator(_image_name)]
+
+
+class Images(Section):
+    """The container images of a Containerlab lab."""
+
+    sonic: ImageName = "docker-sonic-vs:latest"
+    frr: ImageName = "railbed-frr:latest"
+    host: ImageName = "railbed-host:latest"
 
 
 class Spec(Section):
@@ -37,6 +56,13 @@ class Spec(Section):
     """Each GPU's link to the others in its server, each way."""
     pcie_speed: RateBps | None = None
     """A ceiling on what a NIC sends, as when GPUDirect is off."""
+    switch_os: Annotated[SwitchOs | None, AnyCase] = None
+    """What the switches of a Containerlab lab run. The default is sonic. Namespaces always run FRR."""
+    images: Images = Field(default_factory=Images)
+
+    @property
+    def container_os(self) -> SwitchOs:
+        return self.switch_os or "sonic"
 
     @classmethod
     def prepare(cls, values: dict[str, Any], origin: Origin) -> dict[str, Any]:

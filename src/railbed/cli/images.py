@@ -1,0 +1,28 @@
+"""The commands for container images."""
+
+import click
+
+from railbed.cli import options
+from railbed.cli.progress import showing_progress
+
+
+@click.group()
+def images() -> None:
+    """The container images of Containerlab labs."""
+
+
+@images.command()
+@click.argument("spec", required=False)
+@options.as_json
+def build(spec: str | None, as_json: bool) -> None:
+    """Make the FRR and host images from this machine's programs. SPEC may give them other names."""
+    from railbed.runtime.doctor import require_linux
+    from railbed.runtime.images import build_images
+    from railbed.runtime.overrides import images_in_force
+    from railbed.spec.topology import Images, load_spec
+
+    names = images_in_force(load_spec(spec).images if spec else Images())
+    require_linux()
+    with showing_progress() as notify:
+        built = build_images(names, notify)
+    options.answer(as_json, {"images": built}, f"built {' and '.join(built)}")
