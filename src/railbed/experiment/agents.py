@@ -6,13 +6,25 @@ import queue
 import subprocess
 import threading
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import IO, Any, TypeVar
 
 from railbed.errors import LabError
+from railbed.fabric.graph import Gpu
 from railbed.roce import protocol
 from railbed.runtime import commands
+from railbed.runtime.home import LabState
+from railbed.runtime.lifecycle import runtime_of
 
 Answer = TypeVar("Answer")
+
+LAB: ContextVar[LabState] = ContextVar("lab")
+"""The lab whose runtime starts the agents."""
+
+
+def _group(number: int, agents: int, servers: int) -> list[int]:
+    """Each agent gets an equal run of the servers."""
+    return [server for server in range(servers) if server * agents // servers == number]
 
 
 class Agents:
@@ -26,9 +38,8 @@ class Agents:
         return len(self._processes)
 
     def set_up(self, setup: protocol.Setup) -> None:
-        """Each agent gets an equal run of the servers."""
         for number, process in enumerate(self._processes):
-            own = {n: pid for n, pid in setup.pids.items() if n * len(self) // len(setup.pids) == number}
+            own = {server: setup.pids[server] for server in _group(number, len(self), len(setup.pids))}
             _write(process, protocol.encode(dataclasses.replace(setup, pids=own)))
         self.gather(protocol.Done)
 
@@ -78,10 +89,13 @@ def _write(process: subprocess.Popen[bytes], line: bytes) -> None:
 
 @contextlib.contextmanager
 def running_agents(count: int) -> Iterator[Agents]:
+    """Each agent runs at the first of its servers. The runtime's command line is its only channel."""
+    lab, agent = LAB.get(), commands.python_module("railbed.roce.agent")
     processes: list[subprocess.Popen[bytes]] = []
     try:
-        for _ in range(count):
-            command = commands.python_module("railbed.roce.agent")
+        for number in range(count):
+            first = _group(number, count, lab.fabric.spec.servers)[0]
+            command = runtime_of(lab.home).beside(lab, Gpu(first, 0).node, agent)
             processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         protocol.prepare()
         yield Agents(processes)

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 
+from railbed.experiment import agents
 from railbed.experiment.conductor import conduct
 from railbed.experiment.plan import Plan
 from railbed.record.record import Record
@@ -20,12 +21,17 @@ _SLOWER = 3
 
 def run_plan(lab: LabState, plan: Plan, notify: Notify) -> Record:
     runtime, environment = runtime_of(lab.home), _environment(lab)
-    record = call_inside(runtime, notify, conduct, lab, plan, 1, environment)
+    record = call_inside(runtime, notify, _conduct, lab, plan, 1, environment)
     slowest_s = _SLOWER * sum(each.wall_s for job in record.jobs for each in (*job.alone, *job.iterations))
     if record.fidelity.problem and not plan.experiment.dilation and slowest_s < plan.experiment.time_limit:
         notify(f"running again, more slowly: {record.fidelity.problem}")
-        record = call_inside(runtime, notify, conduct, lab, plan, _SLOWER, environment)
+        record = call_inside(runtime, notify, _conduct, lab, plan, _SLOWER, environment)
     return record
+
+
+def _conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, str]) -> Record:
+    agents.LAB.set(lab)
+    return conduct(lab, plan, caution, environment)
 
 
 def _environment(lab: LabState) -> dict[str, str]:

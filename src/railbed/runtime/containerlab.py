@@ -102,7 +102,7 @@ class ContainerlabRuntime:
         return f"clab-{self._home.name}-{node}"
 
     def _containers(self, client: "DockerClient") -> list[dict[str, Any]]:
-        return client.api.containers(all=True, filters={"label": f"containerlab={self._home.name}"})
+        return list(client.api.containers(all=True, filters={"label": f"containerlab={self._home.name}"}))
 
     def _is_own(self, container: dict[str, Any]) -> bool:
         return bool(container["Labels"].get("clab-topo-file") == str(self._topology))
@@ -119,6 +119,7 @@ class ContainerlabRuntime:
         if container.status != "running":
             raise LabError(f"the container of {node} has stopped: {_last_lines(container.logs())}")
         code, log = container.exec_run(["sh", "-c", f"test -e {STARTED} || {{ cat {START_LOG}; exit 1; }}"])
+        assert isinstance(log, bytes)
         if code:
             raise LabError(f"{node} did not start: {_last_lines(log)}")
         pid: int = container.attrs["State"]["Pid"]

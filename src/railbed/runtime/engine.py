@@ -48,6 +48,6 @@ def image_id(client: "DockerClient", name: str) -> str | None:
     import docker
 
     try:
-        return str(client.api.inspect_image(name)["Id"])
+        return str(client.images.get(name).id)
     except docker.errors.NotFound:
         return None
