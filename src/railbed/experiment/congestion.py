@@ -54,6 +54,7 @@ class Congestion:
         self._fabric, self._transport, self._shaper = lab.fabric, transport, shaper
         self._nodes: dict[str, _Node] = {}
         self._ports = [_Port() for _ in lab.fabric.ports]
+        self._device = lab.device
         self.late_share = 0.0
         for name, pid in lab.pids.items():
             with network_of(pid):
@@ -177,5 +178,5 @@ class Congestion:
         source = bytes.fromhex(addressing.mac(port.near.address).replace(":", ""))
         with contextlib.suppress(OSError):  # the link may be down
             node.wire.sendto(
-                frames.pause_frame(source, pause=port.id in node.buffer.paused), (port.near.port, 0)
+                frames.pause_frame(source, pause=port.id in node.buffer.paused), (self._device(port), 0)
             )

@@ -72,7 +72,7 @@ table ip {_TABLE} {{
 
 def install(lab: LabState) -> None:
     def on(node: str) -> None:
-        ruleset = _ruleset([port.near.port for port in lab.fabric.ports_of[node]])
+        ruleset = _ruleset([lab.device(port) for port in lab.fabric.ports_of[node]])
         commands.run_in_network(lab.pids[node], ["nft", "-f", "-"], f"counting on {node}", ruleset)
 
     commands.for_each(lab.pids, on)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from railbed.experiment.devices import make_ports_follow_wires
 from railbed.fabric import addressing
 from railbed.fabric.graph import Port
 from railbed.faults.fault import Impact
@@ -74,6 +75,7 @@ def change_faults(lab: LabState, change: Callable[[list[ActiveFault]], Iterable[
         write_files({_path(lab): _codec().dump_json(_Journal(active, journal.maybe_down | impact.down))})
         _set_ports(lab, impact.down, up=False)
         _set_ports(lab, journal.maybe_down - impact.down, up=True)
+        make_ports_follow_wires(lab, journal.maybe_down | impact.down, impact.down_links)
         write_files({_path(lab): _codec().dump_json(_Journal(active, impact.down))})
     return impact
 
@@ -88,7 +90,7 @@ def _set_ports(lab: LabState, numbers: Iterable[int], *, up: bool) -> None:
         with network_of(lab.pids[node]), IPRoute() as kernel:
             for port in ports:
                 index = socket.if_nametoindex(port.near.port)
-                if up:  # the kernel forgot the neighbour when the port went down
+                if up and lab.device(port) == port.near.port:  # going down, it forgot its neighbour
                     far = port.far.address
                     kernel.neigh(
                         "replace", ifindex=index, dst=far, lladdr=addressing.mac(far), state=_PERMANENT

@@ -47,7 +47,7 @@ class Shaper:
     def remove(self) -> None:
         """Replacing first lets the root be deleted whether or not there was one."""
         lines = "qdisc replace dev {0} root handle 9: bfifo\nqdisc del dev {0} root"
-        self._apply((port, lines.format(port.near.port)) for port in self._lab.fabric.ports)
+        self._apply((port, lines.format(self._lab.device(port))) for port in self._lab.fabric.ports)
 
     def gate(self, kernel: Netlink, index: int, port: Port, *, closed: bool) -> None:
         rate = _CLOSED_BYTES_PER_S if closed else _OPEN_BYTES_PER_S
@@ -68,7 +68,7 @@ class Shaper:
         )
 
     def _queues(self, port: Port, pace: Pace, impact: Impact) -> Iterator[tuple[Port, str]]:
-        device, limit = port.near.port, self._limit(port)
+        device, limit = self._lab.device(port), self._limit(port)
         matching = f"filter add dev {device} parent 1: protocol ip u32 match ip dsfield"
         for line in (
             f"qdisc replace dev {device} root handle 9: bfifo",
@@ -91,7 +91,7 @@ class Shaper:
         # HTB sends on credit, so the burst only has to cover a late timer.
         burst = max(1, round(rate * pace.mean_packet_s / 4))
         link = f"ceil {rate}bps burst {burst} cburst {burst} quantum 9100"
-        start = f"class {verb} dev {port.near.port} parent"
+        start = f"class {verb} dev {self._lab.device(port)} parent"
         return "\n".join(
             [f"{start} 1: classid 1:1 htb rate {rate}bps {link}"]
             + [f"{start} 1:1 classid 1:{minor} htb rate {rate // 1000 + 1}bps {link}" for minor in (20, 30)]
