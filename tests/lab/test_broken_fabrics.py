@@ -31,7 +31,8 @@ def test_two_swapped_nic_cables_fail_rail_locality(lab):
         lab,
         "server2",
         """
-        for n in 1 2; do ip link set dev eth$n down; ip address flush dev eth$n; ip link set dev eth$n name was$n; done
+        for n in 1 2; do ip address flush dev eth$n; ip link set dev eth$n down; done
+        for n in 1 2; do ip link set dev eth$n name was$n; done
         ip link set dev was1 name eth2; ip link set dev was2 name eth1
         ip rule del priority 100; ip rule del priority 101
         sh /run/railbed/start.sh

@@ -88,6 +88,7 @@ def end(command, how):
 
 def test_a_lab_goes_through_its_whole_life_as_an_ordinary_user_and_leaves_the_host_alone(state):
     before = host()
+    Path("incast.yaml").write_text("{collective: incast, size: 2MiB, iterations: 1}")
     script = """
         set -e
         railbed() { "$PYTHON" -m railbed "$@"; }
@@ -97,6 +98,7 @@ def test_a_lab_goes_through_its_whole_life_as_an_ordinary_user_and_leaves_the_ho
         railbed status --json
         railbed run quick.yaml --lab tiny --json
         railbed heal --json
+        railbed traffic incast.yaml --json
         railbed down --json
     """
     environment = os.environ | {"PYTHON": sys.executable}
@@ -104,11 +106,13 @@ def test_a_lab_goes_through_its_whole_life_as_an_ordinary_user_and_leaves_the_ho
         [*ORDINARY_USER, "sh", "-c", script], capture_output=True, text=True, env=environment
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    up, shell, _, status, run, heal, down = map(json.loads, done.stdout.splitlines())
+    up, shell, _, status, run, heal, incast, down = map(json.loads, done.stdout.splitlines())
     assert up["converged"]
     assert "spine1" in shell["stdout"]
     assert status["labs"][0]["faults"] == heal["healed"] == ["switch-down spine0"]
     assert run["verdict"] == "pass"
+    assert incast["verdict"] == "pass"
+    assert min(incast["totals"][name] for name in ("ecn_marks", "cnps", "pauses")) > 0
     assert down["stopped"] == ["tiny"]
     assert processes_of(state) == folders_in(state) == []
     assert host() == before

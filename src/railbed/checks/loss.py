@@ -112,9 +112,7 @@ def _offence(
         if record.ports[place.port].lossless_drops:
             where = f"in the full lossless queue of {port.near}"
     earlier = [change for change in timeline.changes if change.wall_s < record.phases[phase].end_wall_s]
-    if late := next(
-        (c for c in earlier if all(crossed(record, timeline, flow, c) for flow in flows[:20])), None
-    ):
+    if late := next((c for c in earlier if any(crossed(record, timeline, flow, c) for flow in flows)), None):
         why = (
             "they have a path, but had not recovered "
             f"{record.timing.settle_wall_s:g} s after {late.fault.name}"

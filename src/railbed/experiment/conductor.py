@@ -9,7 +9,7 @@ import random
 from collections.abc import Sequence
 
 from railbed.errors import LabError
-from railbed.experiment import counters, injector
+from railbed.experiment import counters, injector, nftables
 from railbed.experiment.agents import running_agents
 from railbed.experiment.capture import capturing
 from railbed.experiment.congestion import Congestion
@@ -39,14 +39,14 @@ def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, st
         shaper = Shaper(lab, transport.buffer)
         faults = FaultPlayer(lab, plan, shaper)
         stack.callback(injector.end_run, lab)
-        stack.callback(counters.remove, lab)
+        stack.callback(nftables.clear, lab)
         stack.callback(shaper.remove)
         agents = stack.enter_context(running_agents(min(plan.experiment.agents, lab.fabric.spec.servers)))
         faults.begin()
         shaper.remove()  # a killed run may have left a queue paused
         counters.install(lab)
         stack.enter_context(capturing(lab, plan.captures, plan.capture_folder))
-        rig = Rig(lab.fabric, agents, shaper, faults, Congestion(lab, transport, shaper, stack))
+        rig = Rig(lab.fabric, agents, shaper, faults, Congestion(lab, transport, shaper, agents, stack))
         return _measure(lab, plan, rig, caution, environment)
 
 
@@ -84,7 +84,7 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
         name=experiment.name,
         started=started,
         seed=experiment.seed,
-        environment=environment,
+        environment=environment | {"ecn_marks": "in packets" if rig.congestion.rewrites else "noted"},
         expect={name: limits.model_dump(mode="json") for name, limits in experiment.expect.items()},
         workload=workload,
         fidelity=_fidelity(rig, traffic, counts, length_s),

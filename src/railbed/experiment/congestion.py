@@ -1,4 +1,4 @@
-"""PFC and ECN, which this kernel's queues lack: read every switch's queues, and act on them."""
+"""PFC and ECN, which Linux's queues lack: read every switch's queues, and act on them."""
 
 import contextlib
 import socket
@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 
 from railbed.collectives.wire import FULL_PACKET_BYTES, LINK_BYTES
 from railbed.errors import LabError
-from railbed.experiment import counters, shaping
+from railbed.experiment import marking, shaping
+from railbed.experiment.agents import Agents
 from railbed.experiment.devices import ports_by_index
 from railbed.fabric import addressing
 from railbed.fabric.graph import Port
 from railbed.record.record import PortCounts
 from railbed.roce import frames
-from railbed.roce.protocol import Pace
+from railbed.roce.protocol import Marks, Pace
 from railbed.roce.switch_buffer import SwitchBuffer, mark_probability
 from railbed.runtime.home import LabState
 from railbed.runtime.netlink import NETFILTER, ROUTE, Netlink
@@ -49,12 +50,19 @@ class Congestion:
     pace: Pace
 
     def __init__(
-        self, lab: LabState, transport: Transport, shaper: shaping.Shaper, stack: contextlib.ExitStack
+        self,
+        lab: LabState,
+        transport: Transport,
+        shaper: shaping.Shaper,
+        agents: Agents,
+        stack: contextlib.ExitStack,
     ) -> None:
         self._fabric, self._transport, self._shaper = lab.fabric, transport, shaper
         self._nodes: dict[str, _Node] = {}
         self._ports = [_Port() for _ in lab.fabric.ports]
         self._device = lab.device
+        self._agents = agents
+        self.rewrites = marking.install(lab)
         self.late_share = 0.0
         for name, pid in lab.pids.items():
             with network_of(pid):
@@ -104,12 +112,15 @@ class Congestion:
             node = self._nodes[switch.name]
             stats = shaping.queue_stats(node.queues, shaping.LOSSLESS)
             queues = {node.ports[index]: each.backlog_bytes for index, each in stats.items()}
+            marks = not self.rewrites and any(self._ports[number].mark_level for number in queues)
             for number, queued in queues.items():
                 port = self._ports[number]
                 if queued or port.mark_level:
                     longest = max(longest, queued)
                     port.counts["peak_queue_bytes"] = max(port.counts["peak_queue_bytes"], queued)
                     self._mark(node, port, queued)
+            if marks and (notes := marking.take_notes(node.rules)):
+                self._agents.tell(Marks(notes))
             if self._transport.pfc and (
                 node.buffer.paused or sum(queues.values()) > self._transport.pfc_xon / 2
             ):
@@ -124,23 +135,21 @@ class Congestion:
                     counts[f"{name}_drops"] = stats.drops
                     counts["bytes"] += stats.bytes
                     counts["packets"] += stats.packets
-            for index, packets in counters.marks(node.rules):
+            for index, packets in marking.marks(node.rules):
                 self._ports[node.ports[index]].counts["ecn_marks"] = packets
         return tuple(PortCounts(number, **port.counts) for number, port in enumerate(self._ports))  # type: ignore[arg-type]
 
     def _mark(self, node: _Node, port: _Port, queued: int) -> None:
         level = (
-            round(counters.MARK_LEVELS * mark_probability(self._transport, queued))
-            if self._transport.ecn
-            else 0
+            round(marking.LEVELS * mark_probability(self._transport, queued)) if self._transport.ecn else 0
         )
         if level != port.mark_level:
-            counters.set_mark_level(node.rules, port.index, port.mark_level, level)
+            marking.set_level(node.rules, port.index, port.mark_level, level)
             port.mark_level = level
 
     def _pause(self, node: _Node, queues: dict[int, int]) -> None:
         forwarded = {}
-        for ingress, egress, packets, size in counters.forwarded(node.rules):
+        for ingress, egress, packets, size in marking.forwarded(node.rules):
             if ingress in node.ports and egress in node.ports:
                 forwarded[node.ports[ingress], node.ports[egress]] = size + packets * LINK_BYTES
         before = node.buffer.paused

@@ -79,13 +79,19 @@ def _leaf_pairs(fabric: Fabric, paths: Paths, chance: random.Random) -> Iterator
             count = max(
                 FLOWS_PER_UPLINK * len(towards[first]) * -(-len(towards[s]) // n) for s, n in share.items()
             )
-            source = chance.choice(nics[first])
-            targets = [gpu for gpu in nics[last] if gpu.server != source.server]
-            targets = [gpu for gpu in targets if gpu.rail == source.rail] or targets or nics[last]
-            if flows + count <= SURVEY_BUDGET or not groups <= covered:
+            pair = _pair(nics[first], nics[last], chance)
+            if pair and (flows + count <= SURVEY_BUDGET or not groups <= covered):
                 covered |= groups
                 flows += count
-                yield source, chance.choice(targets), min(count, len(SOURCE_PORTS))
+                yield *pair, min(count, len(SOURCE_PORTS))
+
+
+def _pair(sources: list[Gpu], targets: list[Gpu], chance: random.Random) -> tuple[Gpu, Gpu] | None:
+    """In two servers, since within one a packet would not reach the fabric; on one rail if possible."""
+    for source in chance.sample(sources, len(sources)):
+        if remote := [gpu for gpu in targets if gpu.server != source.server]:
+            return source, chance.choice([gpu for gpu in remote if gpu.rail == source.rail] or remote)
+    return None
 
 
 def choose_witnesses(

@@ -71,6 +71,8 @@ class Agent:
                 self._watch(phase_starts, now)
                 self._prober.watch(routes, interval_s, now)
                 _answer(protocol.Done())
+            case protocol.Marks(packets):
+                self._ledger.noted.update(each for each in packets if each[0] in self._endpoints)
             case protocol.Abort(job):
                 self._abort(job)
             case protocol.Settle():

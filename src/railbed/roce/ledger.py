@@ -16,6 +16,7 @@ class Ledger:
         self.loop = loop
         self.setup = setup
         self.phase = 0
+        self.noted: set[tuple[int, int]] = set()
         self.sent: dict[tuple[int, int], int] = defaultdict(int)
         self.received: dict[tuple[int, int], int] = defaultdict(int)
         self.events: dict[tuple[int, str], float] = defaultdict(int)

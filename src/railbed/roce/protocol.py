@@ -91,6 +91,13 @@ class Play:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """The flow and PSN of packets that count as marked, where switches cannot rewrite them."""
+
+    packets: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
 class Abort:
     job: int
 
@@ -138,7 +145,21 @@ class Counts:
     longest_stall_s: float
 
 
-_KINDS = (Setup, Pace, Survey, Watch, Play, Abort, Settle, Collect, Done, Played, RetryExceeded, Counts)
+_KINDS = (
+    Setup,
+    Pace,
+    Survey,
+    Watch,
+    Play,
+    Marks,
+    Abort,
+    Settle,
+    Collect,
+    Done,
+    Played,
+    RetryExceeded,
+    Counts,
+)
 
 
 @functools.cache

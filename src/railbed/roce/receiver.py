@@ -37,6 +37,9 @@ class Receiver:
         immediate = frames.WORD.unpack_from(head, place)[0] if place else None
         whole, reply = self._responder.receive(psn & frames.PSN_MASK, psn >= frames.ACK_REQUEST, immediate)
         marked = tos & frames.ECN_MARKED == frames.ECN_MARKED
+        if self._ledger.noted and (note := (self._flow, psn & frames.PSN_MASK)) in self._ledger.noted:
+            self._ledger.noted.remove(note)
+            marked = True
         echo = 0
         if self._spray:
             self._marked_share += (marked - self._marked_share) / 16

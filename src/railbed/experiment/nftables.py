@@ -1,0 +1,59 @@
+"""The nftables tables that a run puts into its nodes, and quick access to their sets."""
+
+import socket
+import struct
+from collections.abc import Iterable
+
+from railbed.runtime import commands, netlink
+from railbed.runtime.home import LabState
+from railbed.runtime.netlink import Netlink, attribute, attributes, each_attribute, nested
+
+TABLE = "railbed"
+IP, NETDEV = 2, 5
+_NEW_ELEMENTS, _GET_ELEMENTS, _DELETE_ELEMENTS = 0xA0C, 0xA0D, 0xA0E
+_BATCH_BEGIN, _BATCH_END, _NFTABLES = 0x10, 0x11, 10
+_KEYS_PER_MESSAGE = 1000
+
+# Declaring a table first lets it be deleted whether or not it was there.
+CLEAR = "".join(f"table {family} {TABLE}\ndelete table {family} {TABLE}\n" for family in ("ip", "netdev"))
+
+
+def load(lab: LabState, node: str, rules: str) -> None:
+    commands.run_in_network(lab.pids[node], ["nft", "-f", "-"], f"loading nftables rules into {node}", rules)
+
+
+def clear(lab: LabState) -> None:
+    commands.for_each(lab.pids, lambda node: load(lab, node, CLEAR))
+
+
+def _set_named(family: int, name: str) -> bytes:
+    return (
+        struct.pack("B3x", family) + attribute(1, f"{TABLE}\0".encode()) + attribute(2, f"{name}\0".encode())
+    )
+
+
+def elements(kernel: Netlink, family: int, name: str) -> dict[bytes, dict[int, bytes]]:
+    """Each key of a set, with the attributes of its counter or quota."""
+    try:
+        answers = kernel.dump(_GET_ELEMENTS, _set_named(family, name))
+    except FileNotFoundError:
+        return {}  # someone flushed the rules; the checks notice the packets that nobody saw
+    listed = (each_attribute(attributes(answer, 4).get(3, b"")) for answer in answers)
+    found = (attributes(element) for part in listed for _, element in part)
+    return {
+        element[1][4:]: attributes(attributes(element[7])[2]) if 7 in element else {} for element in found
+    }
+
+
+def change_keys(kernel: Netlink, name: str, keys: Iterable[bytes], *, add: bool) -> None:
+    listed = [nested(1, nested(1, attribute(1, key))) for key in keys]
+    batch = struct.pack("!BBH", socket.AF_UNSPEC, 0, _NFTABLES)
+    for start in range(0, len(listed), _KEYS_PER_MESSAGE):
+        change = _set_named(IP, name) + nested(3, *listed[start : start + _KEYS_PER_MESSAGE])
+        kernel.ask(
+            netlink.message(_BATCH_BEGIN, netlink.REQUEST, batch)
+            + netlink.message(
+                _NEW_ELEMENTS if add else _DELETE_ELEMENTS, netlink.REQUEST | netlink.ACKNOWLEDGE, change
+            )
+            + netlink.message(_BATCH_END, netlink.REQUEST, batch)
+        )
