@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import IO, Any, TypeVar
 
 from railbed.errors import LabError
+from railbed.experiment.slow_forwarding import copied_ports, paced_survey
 from railbed.fabric.graph import Gpu
 from railbed.roce import protocol
 from railbed.runtime import commands
@@ -28,8 +29,8 @@ def _group(number: int, agents: int, servers: int) -> list[int]:
 
 
 class Agents:
-    def __init__(self, processes: list[subprocess.Popen[bytes]]) -> None:
-        self._processes = processes
+    def __init__(self, lab: LabState, processes: list[subprocess.Popen[bytes]]) -> None:
+        self._lab, self._processes = lab, processes
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for process in processes:
             threading.Thread(target=self._listen, args=(process.stdout,), daemon=True).start()
@@ -49,6 +50,15 @@ class Agents:
             _write(process, line)
 
     def ask(self, command: object, kind: type[Answer], timeout_s: float = 300) -> list[Answer]:
+        if isinstance(command, protocol.Survey) and copied_ports(self._lab):
+            done = protocol.Done(
+                paced_survey(self._lab, command, lambda part: self._ask(part, kind, timeout_s))
+            )
+            assert isinstance(done, kind)
+            return [done]
+        return self._ask(command, kind, timeout_s)
+
+    def _ask(self, command: object, kind: type[Answer], timeout_s: float) -> list[Answer]:
         self.tell(command)
         return self.gather(kind, timeout_s)
 
@@ -98,7 +108,7 @@ def running_agents(count: int) -> Iterator[Agents]:
             command = runtime_of(lab.home).beside(lab, Gpu(first, 0).node, agent)
             processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         protocol.prepare()
-        yield Agents(processes)
+        yield Agents(lab, processes)
     finally:
         for process in processes:
             process.kill()

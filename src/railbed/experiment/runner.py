@@ -8,6 +8,7 @@ import re
 from railbed.experiment import agents
 from railbed.experiment.conductor import conduct
 from railbed.experiment.plan import Plan
+from railbed.experiment.slow_forwarding import frames_not_copied, with_copying_losses
 from railbed.record.record import Record
 from railbed.runtime import commands
 from railbed.runtime.home import LabState
@@ -31,7 +32,8 @@ def run_plan(lab: LabState, plan: Plan, notify: Notify) -> Record:
 
 def _conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, str]) -> Record:
     agents.LAB.set(lab)
-    return conduct(lab, plan, caution, environment)
+    before = frames_not_copied(lab)
+    return with_copying_losses(lab, conduct(lab, plan, caution, environment), before)
 
 
 def _environment(lab: LabState) -> dict[str, str]:
