@@ -28,7 +28,7 @@ def require_containerlab(fabric: Fabric) -> None:
                 raise LabError(
                     f"Docker has no image {image}; {_DOWNLOAD if runs_sonic(fabric, node) else _BUILD}"
                 )
-    _require_recent()
+    require_recent()
     if fabric.spec.container_os == "sonic":
         require_runnable(fabric)
     sonic = sum(runs_sonic(fabric, node) for node in fabric.nodes)
@@ -48,7 +48,7 @@ def containerlab_version() -> str:
     return found[1] if found else "unknown"
 
 
-def _require_recent() -> str:
+def require_recent() -> str:
     version = containerlab_version()
     # A build from source calls itself 0.0.0.
     if (0, 0) < tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST:
@@ -60,7 +60,7 @@ def examine_containerlab(images: Images) -> list[Finding]:
     try:
         _require_programs()
         with docker_engine() as client:
-            versions = f"Containerlab {_require_recent()}, Docker {client.version()['Version']}"
+            versions = f"Containerlab {require_recent()}, Docker {client.version()['Version']}"
             findings = [Finding("containers", True, versions)]
             for key, name in images.model_dump().items():
                 there = image_id(client, name) is not None

@@ -1,0 +1,135 @@
+"""What the generated folder holds for containers."""
+
+import json
+import re
+
+import pytest
+import yaml
+from support import TINY, cli
+
+import railbed
+from railbed.render.node_files import linux_node_files
+from railbed.roce import frames
+
+
+def files_of(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("switch_os", ["sonic", "frr"])
+def test_containers_get_the_files_that_namespaces_run(tmp_path, switch_os):
+    fabric = railbed.generate(TINY | {"switch_os": switch_os}, tmp_path)
+    for node in fabric.nodes:
+        on_netns, written = linux_node_files(fabric, node), files_of(tmp_path / "nodes" / node.name)
+        if switch_os == "frr" or node.role == "server":
+            assert written == on_netns
+        else:
+            assert [written[name] for name in ("frr.conf", "sysctl.conf")] == [
+                on_netns["frr.conf"],
+                on_netns["sysctl.conf"],
+            ]
+
+
+def test_switches_run_sonic_unless_told_otherwise_and_images_are_settings(tmp_path, monkeypatch):
+    def spine(**keys):
+        railbed.generate(TINY | keys, tmp_path)
+        node = yaml.safe_load((tmp_path / "tiny.clab.yml").read_text())["topology"]["nodes"]["spine0"]
+        return node["kind"], node["image"]
+
+    assert spine() == ("sonic-vs", "docker-sonic-vs:latest")
+    assert spine(images={"sonic": "1.10"}) == ("sonic-vs", "1.10")
+    monkeypatch.setenv("RAILBED_SWITCH_OS", "frr")
+    monkeypatch.setenv("RAILBED_FRR_IMAGE", "mine:5000/frr:10")
+    assert spine(switch_os="sonic", images={"frr": "theirs"}) == ("linux", "mine:5000/frr:10")
+    assert not (tmp_path / "nodes/spine0/config_db.json").exists()
+
+
+@pytest.mark.parametrize("name", ["${HOME}", "{{ 1 }}", "a b", "-v", "a\nb", "a;b", ""])
+def test_an_image_name_that_a_program_would_interpret_is_refused_with_its_line(tmp_path, name):
+    (tmp_path / "spec.yaml").write_text(f"servers: 2\nrails: 1\nimages:\n  host: {json.dumps(name)}\n")
+    with pytest.raises(railbed.InputError, match=r"spec\.yaml:4: .*host.*is not an image's name"):
+        railbed.generate(tmp_path / "spec.yaml", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("variable", "value"), [("RAILBED_HOST_IMAGE", "$X"), ("RAILBED_SWITCH_OS", "eos")])
+def test_a_wrong_setting_is_refused_with_its_variable(tmp_path, monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(railbed.InputError, match=variable):
+        railbed.generate(TINY, tmp_path)
+
+
+def test_each_port_of_a_wide_switch_has_lanes_of_its_own_behind_its_wire(tmp_path):
+    railbed.generate({"servers": 32, "rails": 1}, tmp_path)
+    files = files_of(tmp_path / "nodes/leaf-u0-r0")
+    ports = json.loads(files["config_db.json"])["PORT"]
+    wires = dict(reversed(line.split(":")) for line in files["lanemap.ini"].split())
+    assert {name: wires[port["lanes"]] for name, port in ports.items()} == {
+        f"Ethernet{4 * n}": f"eth{n + 1}" for n in range(64)
+    }
+    assert sorted(int(lane) for lanes in wires for lane in lanes.split(",")) == list(range(1, 257))
+    assert [ports[name]["lanes"] for name in ("Ethernet0", "Ethernet16")] == ["25,26,27,28", "45,46,47,48"]
+    listed = {row[0]: row[1] for row in map(str.split, files["port_config.ini"].splitlines()[1:])}
+    assert listed == {name: port["lanes"] for name, port in ports.items()}
+
+
+def test_sonic_pauses_and_marks_the_class_that_the_engine_sends_in(tmp_path):
+    railbed.generate(TINY, tmp_path)
+    config = json.loads((tmp_path / "nodes/leaf-u0-r0/config_db.json").read_text())
+    assert config["PORT"].keys() == config["PORT_QOS_MAP"].keys() == config["PFC_WD"].keys() - {"GLOBAL"}
+    for port, maps in config["PORT_QOS_MAP"].items():
+        classes = config["DSCP_TO_TC_MAP"][maps["dscp_to_tc_map"]]
+        lossless, control = (classes[str(dscp)] for dscp in (frames.LOSSLESS_DSCP, frames.CONTROL_DSCP))
+        assert (
+            maps["pfc_enable"] == lossless == str(frames.LOSSLESS_PRIORITY) != classes[str(frames.LOSSY_DSCP)]
+        )
+        assert (
+            config["WRED_PROFILE"][config["QUEUE"][f"{port}|{lossless}"]["wred_profile"]]["ecn"]
+            == "ecn_green"
+        )
+        assert config["SCHEDULER"][config["QUEUE"][f"{port}|{control}"]["scheduler"]]["type"] == "STRICT"
+
+
+def test_config_db_and_frr_name_the_same_neighbours_and_no_fixed_mac(tmp_path):
+    for switch in railbed.generate(TINY, tmp_path).switches:
+        files = files_of(tmp_path / "nodes" / switch.name)
+        config = json.loads(files["config_db.json"])
+        in_frr = dict(re.findall(r"neighbor (\S+) remote-as (\d+)", files["frr.conf"]))
+        assert {address: peer["asn"] for address, peer in config["BGP_NEIGHBOR"].items()} == in_frr
+        assert "mac" not in config["DEVICE_METADATA"]["localhost"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"link_speed": "3200G"}, "up to 1600G"),
+        ({"design": "rail-only", "servers": 1025, "switch_ports": 2048}, "has 1,025 ports"),
+    ],
+)
+def test_a_lab_that_sonic_cannot_run_is_refused_for_sonic_alone(tmp_path, keys, cause):
+    spec = {"servers": 2, "rails": 1} | keys
+    with pytest.raises(railbed.InputError, match=cause):
+        railbed.generate(spec, tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    railbed.generate(spec | {"switch_os": "frr"}, tmp_path)
+
+
+def test_the_manifest_mounts_each_nodes_files_where_its_container_binds_them(tmp_path):
+    (tmp_path / "8_GPUs.yaml").write_text("servers: 4\nrails: 2\nservers_per_unit: 2\n")
+    cli("generate", "8_GPUs.yaml", "-o", ".", "--clabernetes", cwd=tmp_path)
+    *config_maps, topology = yaml.safe_load_all((tmp_path / "8_GPUs.clabernetes.yaml").read_text())
+    assert topology["metadata"]["name"] == "lab-8-gpus"
+    data = {each["metadata"]["name"]: each["data"] for each in config_maps}
+    inner = yaml.safe_load(topology["spec"]["definition"]["containerlab"])["topology"]
+    local = yaml.safe_load((tmp_path / "8_GPUs.clab.yml").read_text())["topology"]
+    assert (inner["nodes"], inner["links"]) == (local["nodes"], local["links"])
+    for name, node in inner["nodes"].items():
+        (mount,) = topology["spec"]["deployment"]["filesFromConfigMap"][name]
+        assert node["binds"] == [f"{mount['filePath']}:/etc/railbed:ro"]
+        assert data[mount["configMapName"]] == files_of(tmp_path / mount["filePath"])
+
+
+def test_a_lab_too_large_for_a_kubernetes_object_is_refused(tmp_path):
+    with pytest.raises(railbed.InputError, match="a Kubernetes object holds 1 MiB"):
+        railbed.generate({"servers": 2048, "rails": 8, "switch_ports": 256}, tmp_path, clabernetes=True)
+    assert list(tmp_path.iterdir()) == []
