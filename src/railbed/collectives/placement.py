@@ -9,13 +9,14 @@ from railbed.spec.workload import Job
 
 
 def place(fabric: Fabric, jobs: Sequence[Job], seed: int) -> list[list[Gpu]]:
-    listed = {job.name: _listed(fabric, job) for job in jobs if not isinstance(job.placement, str)}
-    taken = {gpu for gpus in listed.values() for gpu in gpus}
+    """In order: a job that counts its GPUs takes them from those that the jobs before it left."""
+    taken: set[Gpu] = set()
     placed = []
     for job in jobs:
         count = job.training.gpus if job.training else job.gpus
-        if job.name in listed:
-            gpus = listed[job.name]
+        if not isinstance(job.placement, str):
+            gpus = _listed(fabric, job)
+            taken.update(gpus)
         elif count is None:
             gpus = _by_policy(job, fabric.gpus, len(fabric.gpus), seed)
         else:

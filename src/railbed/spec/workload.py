@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from railbed.errors import did_you_mean
 from railbed.spec.examples import find
@@ -35,6 +35,7 @@ _GPU_LIST = {"type": "array", "items": {"type": "string", "pattern": f"^{GPU_PAT
 Placement = Annotated[
     str | tuple[str, ...],
     PlainValidator(_placement),
+    PlainSerializer(lambda placement: placement),
     WithJsonSchema({"anyOf": [{"enum": list(_POLICIES)}, _GPU_LIST]}),
 ]
 

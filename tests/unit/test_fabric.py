@@ -1,0 +1,154 @@
+import ipaddress
+import re
+from collections import Counter
+from typing import get_args
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from railbed.errors import InputError
+from railbed.fabric.build import build_fabric, shape_of
+from railbed.fabric.graph import Gpu
+from railbed.fabric.nearest import nearest_changes
+from railbed.fabric.paths import Paths
+from railbed.spec.topology import Design, Spec
+
+SPECS = st.fixed_dictionaries(
+    {
+        "design": st.sampled_from(get_args(Design)),
+        "servers": st.integers(1, 20),
+        "rails": st.integers(1, 4),
+        "switch_ports": st.sampled_from([8, 16, 32]),
+        "servers_per_unit": st.sampled_from([None, 1, 2, 3, 4]),
+        "spines": st.sampled_from([None, None, 1, 2, 3]),
+        "oversubscription": st.sampled_from(["1:1", "1:1", "2:1", "3:2"]),
+    }
+)
+
+
+def build(**values):
+    return build_fabric(Spec(**values))
+
+
+def buildable(**values):
+    try:
+        return build(**values)
+    except InputError:
+        assume(False)
+
+
+def roles(fabric):
+    return Counter(node.role for node in fabric.nodes)
+
+
+# The first four are NVIDIA's DGX SuperPOD reference architectures (H100 and B200).
+@pytest.mark.parametrize(
+    ("values", "leaves", "spines", "uplinks"),
+    [
+        ({"servers": 31}, 8, 4, 256),
+        ({"servers": 64}, 16, 8, 512),
+        ({"servers": 95}, 24, 16, 768),
+        ({"servers": 127}, 32, 16, 1024),
+        ({"servers": 128, "design": "planes", "spines": 8}, 32, 64, 1024),
+        ({"servers": 64, "design": "rail-only"}, 8, 0, 0),
+        ({"servers": 65, "design": "rail-only"}, 24, 16, 768),
+        ({"servers": 16, "design": "clos"}, 4, 2, 128),
+        ({"servers": 96, "oversubscription": "3:1"}, 16, 4, 256),
+    ],
+)
+def test_switch_and_cable_counts(values, leaves, spines, uplinks):
+    fabric = build(rails=8, **values)
+    assert (roles(fabric)["leaf"], roles(fabric)["spine"]) == (leaves, spines)
+    assert len(fabric.links) == 8 * values["servers"] + uplinks
+
+
+@pytest.mark.parametrize(
+    ("design", "leaf", "spine"),
+    [
+        ("rail-optimized", "leaf-u1-r2", "spine1"),
+        ("planes", "leaf-u1-r2", "spine-r2-1"),
+        ("clos", "leaf1", "spine1"),
+    ],
+)
+def test_names_follow_the_design(design, leaf, spine):
+    fabric = build(design=design, servers=8, rails=4, servers_per_unit=4, spines=2)
+    assert fabric.leaf(Gpu(5, 2)) == leaf
+    assert fabric.ports_of[leaf][-1].far.node == spine
+
+
+@given(SPECS)
+def test_no_port_address_or_leaf_asn_is_used_twice(values):
+    fabric = buildable(**values)
+    ends = [port.near for port in fabric.ports]
+    assert len({(end.node, end.port) for end in ends}) == len(ends)
+    addresses = [end.address for end in ends] + [switch.loopback for switch in fabric.switches]
+    assert len(set(addresses)) == len(addresses)
+    assert len({node.asn for node in fabric.nodes if node.role == "leaf"}) == roles(fabric)["leaf"]
+    assert all(
+        port.near.number <= values["switch_ports"] for port in fabric.ports if port.near.node[:6] != "server"
+    )
+    for link in fabric.links:
+        assert ipaddress.ip_address(link.b.address) in ipaddress.ip_interface(f"{link.a.address}/31").network
+    blocks = [(ipaddress.ip_network(prefix), node.name) for node in fabric.nodes for prefix in node.prefixes]
+    for gpu in fabric.gpus:
+        address = ipaddress.ip_address(fabric.nic(gpu).near.address)
+        assert [leaf for block, leaf in blocks if address in block] == [fabric.leaf(gpu)]
+
+
+@given(SPECS)
+def test_rails_reach_each_other_only_in_the_designs_that_join_them(values):
+    fabric = buildable(**values)
+    paths, joined = Paths(fabric), values["design"] in ("rail-optimized", "clos")
+    for gpu in fabric.gpus:
+        assert paths.connected(Gpu(0, 0), gpu) == (joined or gpu.rail == 0)
+    for leaf in (node for node in fabric.nodes if node.role == "leaf"):
+        assert len(set(Counter(p.far.node for p in fabric.ports_of[leaf.name] if p.faces_up).values())) <= 1
+
+
+@given(SPECS, st.integers(1, 9))
+def test_adding_servers_or_units_renumbers_nothing(values, more):
+    before, after = buildable(**values), buildable(**values | {"servers": values["servers"] + more})
+    assume(bool(roles(before)["spine"]) == bool(roles(after)["spine"]))  # else rail-only has become planes
+    assert set(before.nodes) <= set(after.nodes)
+    assert {link.a for link in before.links} <= {link.a for link in after.links}
+    if roles(before)["spine"] == roles(after)["spine"]:
+        assert set(before.links) <= set(after.links)
+
+
+@given(SPECS)
+def test_a_spec_is_built_or_refused_with_a_nearest_one_that_is(values):
+    spec = Spec(**values)
+    try:
+        shape_of(spec)
+    except InputError:
+        changes = nearest_changes(spec)
+        assert changes
+        assert all(build_fabric(spec.model_copy(update=change)) for change in changes)
+
+
+@pytest.mark.parametrize(
+    ("values", "arithmetic", "nearest"),
+    [
+        ({"spines": 3}, "32 uplinks cannot be shared evenly by 3 spines", "'spines: 4'"),
+        ({"spines": 2}, "8 leaves × 32 uplinks over 2 spines need 128 ports on each", "'spines: 4'"),
+        (
+            {"servers_per_unit": 40},
+            "need 40 uplinks: 80 ports, and a switch has 64",
+            "'servers_per_unit: 32'",
+        ),
+        ({"servers_per_unit": 4, "oversubscription": "3:1"}, "need 1.333 uplinks", "'servers_per_unit: 3'"),
+        ({"servers": 257}, "a port for each of 72 leaves", "'switch_ports: 128'"),
+    ],
+)
+def test_a_refusal_shows_the_arithmetic_and_the_nearest_spec(values, arithmetic, nearest):
+    with pytest.raises(InputError, match=f"{re.escape(arithmetic)}.*The nearest that can has .*{nearest}"):
+        build(**{"servers": 8, "rails": 8} | values)
+
+
+def test_paths_never_go_down_and_up_again():
+    fabric = build(servers=6, rails=1, servers_per_unit=2, spines=2)
+    cuts = [("leaf-u0-r0", "spine0"), ("leaf-u1-r0", "spine1")]
+    paths = Paths(fabric, {port.link for cut in cuts for port in fabric.ports_between(*cut)})
+    assert not paths.connected(Gpu(0, 0), Gpu(2, 0))
+    assert [port.far.node for port in paths.towards("leaf-u0-r0")["leaf-u2-r0"]] == ["spine1"]

@@ -1,0 +1,152 @@
+import random
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scapy.contrib.roce import BTH
+from scapy.layers.inet import IP
+
+from railbed.roce import frames
+from railbed.roce.dcqcn import Dcqcn
+from railbed.roce.queue_pair import WINDOW_PACKETS, Requester, Responder
+from railbed.roce.spray import Entropy
+from railbed.roce.switch_buffer import SwitchBuffer, mark_probability
+from railbed.spec.transport import Transport
+
+KIB = 1024
+
+
+@given(st.integers(0, 1024), st.integers(0, frames.PSN_MASK), st.integers(0, 255), st.integers(0, 500))
+def test_scapy_reads_a_packet_and_computes_the_same_icrc(words, psn, tos, phase):
+    ends = frames.addresses("10.0.0.1", "10.1.0.9")
+    raw = frames.packet(ends, tos, 50000, frames.WRITE_MIDDLE, phase, 300 | frames.BECN, psn, b"", 4 * words)
+    packet = IP(raw)
+    assert (packet.len, packet.dport, packet[BTH].dqpn, packet[BTH].psn) == (len(raw), 4791, 300, psn)
+    packet[BTH].icrc = None
+    assert bytes(packet) == raw
+
+
+def drain(requester):
+    segments = []
+    while requester.can_send:
+        segments.append(requester.peek())
+        requester.sent(segments[-1])
+    return segments
+
+
+def deliver(responder, segment):
+    has_immediate = segment.opcode in (frames.WRITE_LAST_IMMEDIATE, frames.WRITE_ONLY_IMMEDIATE)
+    immediate = int.from_bytes(segment.headers[-4:]) if has_immediate else None
+    return responder.receive(segment.psn & frames.PSN_MASK, segment.psn >= frames.ACK_REQUEST, immediate)
+
+
+def answer(requester, reply):
+    return requester.acknowledge(reply.psn, nak=reply.syndrome == frames.NAK_SEQUENCE_SYNDROME)
+
+
+@given(
+    sizes=st.lists(st.integers(4, 900_000), min_size=1, max_size=6),
+    loss=st.sampled_from([0, 0.02, 0.2]),
+    spray=st.booleans(),
+    seed=st.integers(0, 999),
+)
+def test_every_message_arrives_once_and_in_order_over_loss_reordering_and_the_psn_wrap(
+    sizes, loss, spray, seed
+):
+    chance, first_psn = random.Random(seed), frames.PSN_MASK - 5
+    requester, responder = Requester(first_psn, spray=spray), Responder(first_psn, spray=spray)
+    for number, size in enumerate(sizes):
+        requester.post(size, number)
+    completed = []
+    for _ in range(5000):
+        if requester.idle:
+            break
+        if not (wire := drain(requester)):
+            assert requester.awaits_ack, "nothing to send, and no timer would run"
+            requester.go_back()
+        assert len(wire) <= WINDOW_PACKETS + 1
+        if spray:
+            wire = [
+                segment for _, segment in sorted((n + chance.uniform(0, 30), s) for n, s in enumerate(wire))
+            ]
+        replies = []
+        for segment in wire:
+            if chance.random() >= loss:
+                whole, reply = deliver(responder, segment)
+                completed += whole
+                replies += [reply] * bool(reply and chance.random() >= loss)
+        for reply in replies:
+            answer(requester, reply)
+    assert requester.idle
+    assert completed == list(range(len(sizes)))
+    assert loss or requester.retransmitted == 0
+
+
+def test_a_gap_brings_one_nak_and_the_sender_goes_back_to_it():
+    requester, responder = Requester(7, spray=False), Responder(7, spray=False)
+    requester.post(5 * 4096, 0)
+    segments = drain(requester)
+    assert [segment.opcode for segment in segments] == [0x06, 0x07, 0x07, 0x07, 0x09]
+    replies = [deliver(responder, segment)[1] for segment in segments[:2] + segments[3:]]
+    assert [reply for reply in replies if reply] == [(frames.NAK_SEQUENCE_SYNDROME, 9)]
+    assert answer(requester, replies[2])
+    assert drain(requester) == segments[2:]
+    assert requester.retransmitted == 3
+
+
+def test_a_sprayed_packet_that_is_lost_is_the_only_one_sent_again():
+    requester, responder = Requester(0, spray=True), Responder(0, spray=True)
+    requester.post(120 * 4096, 0)
+    for segment in drain(requester)[1:]:
+        if reply := deliver(responder, segment)[1]:
+            answer(requester, reply)
+    (again,) = drain(requester)
+    assert deliver(responder, again)[0] == [0]
+
+
+def test_dcqcn_halves_on_a_first_cnp_cuts_less_after_quiet_and_recovers():
+    sender = Dcqcn(period_s=1)
+    sender.notify(0)
+    assert sender.rate(0.5) == 0.5
+    assert sender.rate(1) == 0.75
+    before = sender.rate(4)
+    sender.notify(4)
+    assert 0.8 * before < sender.rate(4) < before
+    assert sender.rate(100) == 1
+
+
+def test_marks_grow_with_the_queue():
+    assert [mark_probability(Transport(), n * KIB) for n in (0, 32, 96, 160)] == [0, 0, pytest.approx(0.1), 1]
+
+
+def test_a_switch_pauses_the_port_whose_bytes_it_holds_until_they_fall_to_xon():
+    buffer, forwarded = SwitchBuffer(Transport()), {(1, 9): 100 * KIB, (2, 9): 20 * KIB, (3, 8): 900 * KIB}
+    for queued, paused in ((120, {1}), (70, {1}), (50, set()), (50, set())):
+        buffer.update({9: queued * KIB, 8: 0}, forwarded)
+        assert buffer.paused == paused
+
+
+def test_bytes_that_have_left_a_queue_are_not_charged_to_their_port():
+    buffer = SwitchBuffer(Transport())
+    buffer.update({9: 90 * KIB}, {(1, 9): 90 * KIB})
+    buffer.update({9: 110 * KIB}, {(1, 9): 90 * KIB, (2, 9): 100 * KIB})
+    assert buffer.paused == {2}
+
+
+def test_many_small_senders_are_paused_before_they_fill_a_queue():
+    buffer = SwitchBuffer(Transport())
+    buffer.update({0: 600 * KIB}, {(port, 0): 20 * KIB for port in range(1, 31)})
+    assert buffer.paused == set(range(1, 31))
+
+
+def test_spraying_uses_a_marked_port_less():
+    entropy, used = Entropy(0, steered=True), Counter()
+    congested = entropy.port
+    for _ in range(640):
+        used[entropy.port] += 1
+        if entropy.port == congested:
+            entropy.avoid(congested)
+        entropy.advance()
+    assert len(used) >= 64
+    assert used[congested] <= 4 < max(used.values())
