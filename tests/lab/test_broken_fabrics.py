@@ -87,6 +87,13 @@ def test_maximum_paths_1_fails_ecmp_spread(lab):
     assert "maximum-paths" in result.reason
 
 
+def test_a_route_that_lacks_a_next_hop_is_read_from_the_kernel(lab):
+    uplink = lab.fabric.ports_between("leaf-u0-r0", "spine0")[0]
+    must(lab, "leaf-u0-r0", f"ip route add 10.1.0.4/30 via {uplink.far.address}")
+    ((_, port, leaf),) = lab.run([]).missing_next_hops
+    assert (lab.fabric.ports[port].far.node, leaf) == ("spine1", "leaf-u1-r1")
+
+
 def test_a_spine_that_hashes_on_addresses_only_fails_ecmp_spread(small):
     must(small, "spine1", "sysctl net.ipv4.fib_multipath_hash_policy=0")
     try:

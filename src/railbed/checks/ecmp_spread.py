@@ -57,6 +57,11 @@ def ecmp_spread(record: Record, **settings: object) -> Result:
         if is_uneven(counts, threshold):
             uneven.setdefault(ports[sample.group[0]].near.node, sample)
     offences = [_offence(record, sample, samples) for sample in uneven.values()]
+    # In a large fabric most pairs of leaves get too few flows for the test. Their routes can still accuse.
+    for _, number, leaf in record.missing_next_hops:
+        if (port := ports[number]).near.node not in uneven:
+            text = f"{port.near.node}'s route to {leaf} leaves out {port.near.port} (to {port.far.node})"
+            offences.append(Offence(text, (port.near.node,)))
     load = _worst_load(record, timeline)
     if load and limits.max_load and load.over_mean > limits.max_load:
         text = f"{ports[load.port]} carried {load.over_mean:.2f}× the mean of its group"
@@ -89,7 +94,8 @@ def ecmp_spread(record: Record, **settings: object) -> Result:
 
 
 def _collision(load: Load) -> str:
-    return f"{counted(load.flows, 'large flow')} fell unevenly on {load.links} links"
+    how = "cannot fill" if load.flows < load.links else "fell unevenly on"
+    return f"{counted(load.flows, 'large flow')} {how} {load.links} links"
 
 
 def _ids(ports: list[Port]) -> Group:

@@ -8,7 +8,7 @@ from railbed.record.record import Record
 
 
 def passed_if_trusted(name: str, record: Record, reason: str) -> Result:
-    doubt = _no_traffic(record) or _overload(record) or _blind_spot(record)
+    doubt = _no_traffic(record) or _overload(record) or _too_fast(record) or _blind_spot(record)
     return Result(name, "inconclusive", doubt) if doubt else Result(name, "pass", reason)
 
 
@@ -27,6 +27,13 @@ def _no_traffic(record: Record) -> str | None:
     if any(flow.kind == "data" and flow.received for flow in record.flows):
         return None
     return "no job's traffic crossed the fabric, so there is nothing to judge"
+
+
+def _too_fast(record: Record) -> str | None:
+    for job in record.jobs:
+        if job.time_fabric_s and job.time_fabric_s < 0.9 * job.ideal_fabric_s:
+            return f"{job.name} was faster than its links allow, so they were not shaped"
+    return None
 
 
 def _blind_spot(record: Record) -> str | None:

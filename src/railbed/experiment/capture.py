@@ -14,9 +14,10 @@ from railbed.experiment.background import in_background
 from railbed.fabric.graph import Fabric, Port
 from railbed.runtime.home import LabState
 from railbed.runtime.syscalls import network_of
+from railbed.runtime.worker import progress
 
 _FILE_HEADER = struct.pack("IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
-_ALL_PROTOCOLS, _SO_TIMESTAMP = 0x0003, 29
+_ALL_PROTOCOLS, _SO_TIMESTAMP, _SOL_PACKET, _PACKET_STATISTICS = 0x0003, 29, 263, 6
 
 
 def ports_to_capture(fabric: Fabric, link: str) -> list[Port]:
@@ -48,7 +49,9 @@ def capturing(lab: LabState, ports: Sequence[Port], folder: Path) -> Iterator[No
             files[tap].write(_FILE_HEADER)
         with in_background(lambda stop: _write(files, stop)):
             yield
-        for draft in drafts:
+        for tap, draft in zip(files, drafts, strict=True):
+            if missed := struct.unpack("II", tap.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8))[1]:
+                progress(f"the capture {draft.stem} lacks {missed:,} frames that came too fast")
             draft.replace(draft.with_suffix(".pcap"))
 
 

@@ -22,8 +22,9 @@ from railbed.experiment.probe_plan import Survey, choose_witnesses, plan_survey
 from railbed.experiment.shaping import Shaper
 from railbed.experiment.traffic import Rig, Traffic
 from railbed.fabric.paths import Paths
-from railbed.record.record import RECORD_VERSION, Fidelity, Record
+from railbed.record.record import RECORD_VERSION, Fidelity, MissingNextHop, Record
 from railbed.roce import protocol
+from railbed.runtime import routes
 from railbed.runtime.home import LabState, try_lock
 from railbed.runtime.worker import progress
 
@@ -62,6 +63,7 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
         flows += [Planned("data", connection.data, job), Planned("ack", connection.acks, job)]
 
     progress("surveying the fabric's paths")
+    missing = _missing_next_hops(lab, rig, phase=0)
     survey, packet_cpu_s = _survey(rig, flows, chance, phase=0)
     probes = choose_witnesses(survey, counters.sightings(lab), FIRST_FLOW + len(flows))
     flows += [Planned("probe", route) for route in probes]
@@ -75,6 +77,7 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
     if plan.moments:
         progress("surveying the paths that the faults left")
         injector.converge(lab, rig.faults.impact)
+        missing += _missing_next_hops(lab, rig, phase=len(phases) - 1)
         _survey(rig, flows, chance, phase=len(phases) - 1)
 
     progress("reading the counters")
@@ -94,10 +97,17 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
         jobs=tuple(traffic.results()),
         fabric=lab.fabric,
         ports=ports,
+        missing_next_hops=tuple(missing),
         flows=tuple(
             assemble_flows(flows, counts, counters.sightings(lab), cuts.timing.probe_interval_wall_s)
         ),
     )
+
+
+def _missing_next_hops(lab: LabState, rig: Rig, phase: int) -> list[MissingNextHop]:
+    return [
+        MissingNextHop(phase, *hop) for hop in routes.missing_next_hops(lab, rig.faults.impact.down_links)
+    ]
 
 
 def _survey(rig: Rig, flows: list[Planned], chance: random.Random, phase: int) -> tuple[Survey, float]:
@@ -106,9 +116,10 @@ def _survey(rig: Rig, flows: list[Planned], chance: random.Random, phase: int) -
     survey = plan_survey(rig.fabric, paths, FIRST_FLOW + len(flows), chance)
     flows += [Planned("survey", route) for route in survey.routes]
     # A small fabric's few flows are sent again until the time is worth measuring.
-    routes = survey.routes * (1 + _CALIBRATION_PACKETS // (len(survey.routes) + 1))
-    answers = rig.agents.ask(protocol.Survey(phase, routes), protocol.Done)
-    return survey, max(answer.busy_s for answer in answers) / max(1, len(routes))
+    packets = survey.routes * (1 + _CALIBRATION_PACKETS // (len(survey.routes) + 1))
+    chance.shuffle(packets)  # so that no one receiver's socket has to hold a whole burst
+    answers = rig.agents.ask(protocol.Survey(phase, packets), protocol.Done)
+    return survey, max(answer.busy_s for answer in answers) / max(1, len(packets))
 
 
 def _fidelity(rig: Rig, traffic: Traffic, counts: Sequence[protocol.Counts], length_s: float) -> Fidelity:

@@ -14,7 +14,7 @@ from railbed.roce.protocol import Route
 FLOWS_PER_UPLINK = 32
 """Between one pair of NICs: enough that an idle member shows at any false-alarm rate allowed."""
 SURVEY_BUDGET = 8192
-"""In flows. Past it, each leaf probes some other leaves rather than all."""
+"""In flows. Past it, once every group is covered, a pair of leaves gets one flow only."""
 _WITNESSES_PER_PORT = 2
 
 
@@ -84,6 +84,8 @@ def _leaf_pairs(fabric: Fabric, paths: Paths, chance: random.Random) -> Iterator
                 covered |= groups
                 flows += count
                 yield *pair, min(count, len(SOURCE_PORTS))
+            elif pair:
+                yield *pair, 1
 
 
 def _pair(sources: list[Gpu], targets: list[Gpu], chance: random.Random) -> tuple[Gpu, Gpu] | None:

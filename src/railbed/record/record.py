@@ -1,7 +1,7 @@
 """The record of a run."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from railbed.fabric.graph import Fabric
 from railbed.faults.fault import Impact
@@ -47,6 +47,14 @@ class Timing:
     probe_interval_wall_s: float
 
 
+class MissingNextHop(NamedTuple):
+    """Read from a switch's kernel at a survey: its route to the NICs of `leaf` leaves `port` out."""
+
+    phase: int
+    port: int
+    leaf: str
+
+
 @dataclass(frozen=True)
 class PortCounts:
     """Of the queues behind a port."""
@@ -67,11 +75,11 @@ class PortCounts:
 class Fidelity:
     """Whether the machine kept up. If it did not, the figures are the CPU's and not the fabric's."""
 
-    late_share: float = 0.0
-    busy_share: float = 0.0
-    longest_stall_wall_s: float = 0.0
-    socket_drops: int = 0
-    fault_delay_wall_s: float = 0.0
+    late_share: float
+    busy_share: float
+    longest_stall_wall_s: float
+    socket_drops: int
+    fault_delay_wall_s: float
 
     @property
     def problem(self) -> str | None:
@@ -108,6 +116,7 @@ class Record:
     jobs: tuple[JobResult, ...]
     fabric: Fabric
     ports: tuple[PortCounts, ...]
+    missing_next_hops: tuple[MissingNextHop, ...]
     flows: tuple[Flow, ...]
 
     def job(self, name: str) -> JobResult:

@@ -69,6 +69,8 @@ def _dangling_references(record: Record) -> Iterator[str]:
         yield "the ports' counters do not match the links"
     if any(port not in ports for fault in record.faults for port in fault.impact.down):
         yield "a fault names a port that does not exist"
+    if any(hop.port not in ports for hop in record.missing_next_hops):
+        yield "a next hop names a port that does not exist"
     for flow in record.flows:
         known = {flow.source, flow.target} <= gpus and all(tally.phase in phases for tally in flow.tallies)
         if not known or not all(seen.port in ports and seen.phase in phases for seen in flow.sightings):

@@ -77,6 +77,20 @@ def await_routes(lab: LabState, down: Set[int], timeout_s: float) -> list[str]:
     return []
 
 
+def missing_next_hops(lab: LabState, down: Set[int]) -> list[tuple[int, str]]:
+    """Each port that a switch's route to a leaf's NICs leaves out, with that leaf."""
+    paths, missing = Paths(lab.fabric, down), []
+    for switch in lab.fabric.switches:
+        routes = kernel_routes(lab.pids[switch.name])
+        for leaf in lab.fabric.switches:
+            # A prefix with no route of its own may be reached by a summary; probes judge that.
+            known = [routes[prefix] for prefix in leaf.prefixes if routes.get(prefix)]
+            for port in paths.towards(leaf.name).get(switch.name, []):
+                if any(port.far.address not in gateways for gateways in known):
+                    missing.append((port.id, leaf.name))
+    return missing
+
+
 def summarize(problems: list[str]) -> str:
     more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
     return "; ".join(problems[:5]) + more
