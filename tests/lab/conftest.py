@@ -16,7 +16,7 @@ def private_labs():
     with pytest.MonkeyPatch.context() as patch:
         root = tempfile.mkdtemp(prefix="railbed-test-")
         patch.setenv("RAILBED_STATE_DIR", root)
-        patch.setenv("RAILBED_HOST_IMAGE", "railbed-absent")  # so that `auto` picks namespaces
+        patch.setenv("RAILBED_RUNTIME", "netns")
         yield
         for lab in lifecycle.running():
             lifecycle.stop(lab.home)
