@@ -1,4 +1,4 @@
-"""A Docker engine for the tests: their own, or this machine's if RAILBED_ACCEPT_IMAGE names an image in it."""
+"""A Docker engine for the tests: their own, or this machine's if RAILBED_ACCEPT_IMAGE names an image."""
 
 import json
 import os

@@ -11,7 +11,8 @@ MAX_PORTS = 1024
 """Of the virtual switch in the image."""
 _MAX_SPEED_MBPS = 1_600_000
 _TYPES = {"server": "Server", "leaf": "ToRRouter", "spine": "LeafRouter"}  # SONiC's names for the tiers
-# Where the four lanes of each port begin in the image's default SKU, Force10-S6000.
+_DEFAULT_SKU = {"platform": "x86_64-kvm_x86_64-r0", "hwsku": "Force10-S6000"}
+# Where the four lanes of each of its ports begin.
 _FIRST_LANES = (
     *(25, 29, 33, 37, 45, 41, 1, 5, 13, 9, 17, 21, 53, 49, 57, 61),
     *(69, 65, 73, 77, 109, 105, 113, 117, 125, 121, 81, 85, 93, 89, 101, 97),
@@ -61,7 +62,7 @@ def config_db(fabric: Fabric, switch: Node) -> str:
     # There is no `mac`: the image takes each switch's own from eth0.
     own = {"hostname": switch.name, "bgp_asn": str(switch.asn), "type": _TYPES[switch.role]}
     tables: dict[str, dict[str, Any]] = {
-        "DEVICE_METADATA": {"localhost": own},
+        "DEVICE_METADATA": {"localhost": own | _DEFAULT_SKU},
         "LOOPBACK_INTERFACE": {"Loopback0": {}, f"Loopback0|{switch.loopback}/32": {}},
         **{name: {} for name in ("PORT", "INTERFACE", "DEVICE_NEIGHBOR", "DEVICE_NEIGHBOR_METADATA")},
     }
