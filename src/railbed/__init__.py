@@ -1,6 +1,6 @@
 """Railbed: a lab for the rail-optimized networks of GPU clusters.
 
-The names here are the public API (docs/python.md). Everything in the submodules may change.
+The names here are the public API (docs/commands.md). Everything in the submodules may change.
 They load on first use, so that the command line starts quickly.
 """
 

@@ -98,19 +98,12 @@ def _impossible_deliveries(record: Record, timeline: Timeline, probes: list[Flow
 
 def _doubts(record: Record, timeline: Timeline, probes: list[Flow]) -> Iterator[str]:
     for change in timeline.changes:
-        fault, during = change.fault, change.after
+        fault = change.fault
         if change.wall_s != fault.start_wall_s:
             continue
-        if not any(crossed(record, timeline, flow, change) for flow in probes):
+        if not any(crossed(record, flow, change) for flow in probes):
             yield f"no flow crossed what {fault.name} took down, so it proves nothing"
-        phases = {
-            n
-            for n, phase in enumerate(record.phases)
-            if timeline.affects(change.wall_s, change.wall_s, phase)
-        }
-        watched = {
-            flow.source.rail for flow in probes if any(tally.phase in phases for tally in flow.tallies)
-        }
+        watched = {flow.source.rail for flow in probes if any(t.phase in change.phases for t in flow.tallies)}
         for rail in sorted(set(range(record.fabric.spec.rails)) - watched):
             yield f"no probe ran on rail {rail} during {fault.name}, and silence proves nothing"
         if fault.end_wall_s is None:
@@ -118,34 +111,32 @@ def _doubts(record: Record, timeline: Timeline, probes: list[Flow]) -> Iterator[
         if fault.end_wall_s - change.wall_s < 2 * record.timing.probe_interval_wall_s:
             yield f"{fault.name} was over before two probes had been sent; make it last longer"
         for flow in probes:
-            for outage in flow.outages:
-                last_s = outage.last_lost_wall_s + record.timing.probe_interval_wall_s
-                spans = (
-                    outage.first_lost_wall_s < change.wall_s + FAULT_DELAY_LIMIT_S
-                    and fault.end_wall_s <= last_s
+            if _down_throughout_with_a_path(record, timeline, flow, change.wall_s, fault.end_wall_s):
+                yield (
+                    f"{flow} had another path, but {fault.name} healed before it took it; make it last longer"
                 )
-                if (
-                    spans
-                    and outage.first_lost_wall_s < fault.end_wall_s
-                    and all(
-                        stretch.paths.connected(flow.source, flow.target)
-                        for stretch in timeline.stretches
-                        if during.start_wall_s <= stretch.start_wall_s < fault.end_wall_s
-                    )
-                ):
-                    yield (
-                        f"{flow} had another path, but {fault.name} healed before it "
-                        "took it; make it last longer"
-                    )
+
+
+def _down_throughout_with_a_path(
+    record: Record, timeline: Timeline, flow: Flow, start_s: float, end_s: float
+) -> bool:
+    return any(
+        outage.first_lost_wall_s < min(start_s + FAULT_DELAY_LIMIT_S, end_s)
+        and end_s <= outage.last_lost_wall_s + record.timing.probe_interval_wall_s
+        for outage in flow.outages
+    ) and all(
+        stretch.paths.connected(flow.source, flow.target)
+        for stretch in timeline.stretches
+        if start_s <= stretch.start_wall_s < end_s
+    )
 
 
 def _summary(record: Record, timeline: Timeline, probes: list[Flow], fault: FaultRecord) -> str:
-    changes = [change for change in timeline.changes if change.fault is fault]
-    during = timeline.stretches[0] if fault.start_wall_s is None else timeline.at(fault.start_wall_s)
     if fault.start_wall_s is None:
-        cut = sum(not during.paths.connected(flow.source, flow.target) for flow in probes)
-        return f"{fault.name} was in place from the start ({counted(cut, 'probe flow')} had no path)"
-    hit = [flow for flow in probes if crossed(record, timeline, flow, changes[0])]
+        return f"{fault.name} was in place from the start"
+    changes = [change for change in timeline.changes if change.fault is fault]
+    during = changes[0].after
+    hit = [flow for flow in probes if crossed(record, flow, changes[0])]
     moved = [flow for flow in hit if during.paths.connected(flow.source, flow.target)]
     gaps_s = [
         _recovery_wall_s(record, timeline, flow, outage)

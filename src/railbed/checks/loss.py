@@ -35,34 +35,22 @@ def vanished(fabric: Fabric, flow: Flow, phase: int) -> Counter[Place]:
     return +balance
 
 
-def crossed(record: Record, timeline: Timeline, flow: Flow, change: Change) -> bool:
+def crossed(record: Record, flow: Flow, change: Change) -> bool:
     """Whether the flow was seen on the failed links, or at a switch that they cut off from its target."""
-    fabric, links = record.fabric, change.fault.impact.down_links
-    during = {
-        n for n, phase in enumerate(record.phases) if timeline.affects(change.wall_s, change.wall_s, phase)
-    }
-    for seen in flow.sightings:
-        if seen.phase in during:
-            if seen.port // 2 in links:
-                return True
-            node = fabric.ports[seen.port].near.node
-            if change.before.paths.reaches(node, flow.target) != change.after.paths.reaches(
-                node, flow.target
-            ):
-                return True
-    return False
-
-
-def _excused(record: Record, timeline: Timeline, flow: Flow, number: int) -> bool:
-    phase = record.phases[number]
+    links, before, after = change.fault.impact.down_links, change.before.paths, change.after.paths
+    ports = (record.fabric.ports[seen.port] for seen in flow.sightings if seen.phase in change.phases)
     return any(
-        timeline.affects(stretch.start_wall_s, stretch.end_wall_s, phase)
-        and not stretch.paths.connected(flow.source, flow.target)
-        for stretch in timeline.stretches
-    ) or any(
-        timeline.affects(change.wall_s, change.wall_s, phase) and crossed(record, timeline, flow, change)
-        for change in timeline.changes
+        port.link in links
+        or before.reaches(port.near.node, flow.target) != after.reaches(port.near.node, flow.target)
+        for port in ports
     )
+
+
+def _excused(record: Record, timeline: Timeline, flow: Flow, phase: int) -> bool:
+    return any(
+        phase in stretch.phases and not stretch.paths.connected(flow.source, flow.target)
+        for stretch in timeline.stretches
+    ) or any(phase in change.phases and crossed(record, flow, change) for change in timeline.changes)
 
 
 def _losses(record: Record, timeline: Timeline) -> Iterator[tuple[Flow, int, Place, int]]:
@@ -112,7 +100,7 @@ def _offence(
         if record.ports[place.port].lossless_drops:
             where = f"in the full lossless queue of {port.near}"
     earlier = [change for change in timeline.changes if change.wall_s < record.phases[phase].end_wall_s]
-    if late := next((c for c in earlier if any(crossed(record, timeline, flow, c) for flow in flows)), None):
+    if late := next((c for c in earlier if any(crossed(record, flow, c) for flow in flows)), None):
         why = (
             "they have a path, but had not recovered "
             f"{record.timing.settle_wall_s:g} s after {late.fault.name}"

@@ -73,7 +73,7 @@ def _require_room(group: Group) -> None:
     if plan := job.training:
         per_rank = 2 * plan.microbatches * (plan.tensor + 2 * plan.expert)
     else:
-        per_rank = count if job.collective == "all-to-all" else job.channels or 1
+        per_rank = count if job.collective == "all-to-all" else job.channels or len(group.by_server()[0])
     if count * per_rank > MAX_LANES:
         raise job.error(f"job '{job.name}' has {count * per_rank:,} connections; the limit is {MAX_LANES:,}")
 

@@ -44,6 +44,7 @@ def capturing(lab: LabState, ports: Sequence[Port], folder: Path) -> Iterator[No
             tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 23)
             tap.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
             tap.bind((port.near.port, _ALL_PROTOCOLS))
+            folder.mkdir(parents=True, exist_ok=True)
             stack.callback(draft.unlink, missing_ok=True)
             files[tap] = stack.enter_context(draft.open("wb"))
             files[tap].write(_FILE_HEADER)

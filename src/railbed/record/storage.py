@@ -24,8 +24,8 @@ def save_record(record: Record, folder: str | Path) -> Path:
 def require_writable(folder: str | Path) -> None:
     """Better to hear of it before the run than after."""
     try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        path = Path(folder).absolute()
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, (path, *path.parents)))).close()
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
 
