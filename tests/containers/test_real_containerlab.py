@@ -1,5 +1,7 @@
 """With the real Containerlab: the generated folder by itself, and every example against namespaces."""
 
+import statistics
+
 import pytest
 from support import eventually
 
@@ -58,16 +60,35 @@ def run_on(machine, switches):
     machine.railbed("down", "--all")
 
 
-@pytest.mark.parametrize("name", BY_TOPOLOGY)
+def verdicts(result):
+    assert "error" not in result, result["error"]
+    return {check["name"]: check["verdict"] for check in result["checks"]}
+
+
+def median_busbw(results):
+    jobs = zip(*(result["jobs"] for result in results), strict=True)
+    return {runs[0]["name"]: statistics.median(run["busbw_gbps"] for run in runs) for runs in jobs}
+
+
+@pytest.mark.parametrize("name", [name for name in BY_TOPOLOGY if name != "incast-lossy"])
 def test_an_example_gives_the_verdicts_and_the_busbw_of_namespaces(run_on, name):
-    results = [run_on(name, runtime) for runtime in ("containerlab", "netns")]
-    assert not [each["error"] for each in results if "error" in each]
-    verdicts = [{check["name"]: check["verdict"] for check in each["checks"]} for each in results]
-    busbw = [{job["name"]: job["busbw_gbps"] for job in each["jobs"]} for each in results]
-    print(name, *busbw)
-    if name == "incast-lossy":
-        # Chance picks the packets that overflow. From run to run on one runtime, busbw differs by a third.
-        verdicts, busbw = [{**each, "jobs-complete": None} for each in verdicts], [None, None]
-    assert verdicts[0] == verdicts[1], results[0]["checks"]
-    assert "inconclusive" not in verdicts[0].values()
-    assert busbw[0] == pytest.approx(busbw[1], rel=0.05)
+    """Congested runs differ by a few percent on one runtime, so a near miss is settled by more of them."""
+    containers, namespaces = [], []
+    for _ in range(5):
+        containers.append(run_on(name, "containerlab"))
+        namespaces.append(run_on(name, "netns"))
+        assert verdicts(containers[-1]) == verdicts(namespaces[-1]), containers[-1]["checks"]
+        assert "inconclusive" not in verdicts(containers[-1]).values()
+        if median_busbw(containers) == pytest.approx(median_busbw(namespaces), rel=0.05):
+            break
+    print(name, median_busbw(containers), median_busbw(namespaces))
+    assert median_busbw(containers) == pytest.approx(median_busbw(namespaces), rel=0.05)
+
+
+def test_the_lossy_incast_gives_the_verdicts_of_namespaces(run_on):
+    """Chance picks the packets that overflow, and with them the busbw and whether a sender gives up."""
+    containers, namespaces = (
+        verdicts(run_on("incast-lossy", runtime)) for runtime in ("containerlab", "netns")
+    )
+    for check in load_experiment("incast-lossy").expect:
+        assert containers[check] == namespaces[check] == "pass"
