@@ -40,8 +40,10 @@ mkdir -p /var/run/frr /etc/frr
 # mgmtd came with FRR 9.
 for daemon in mgmtd zebra bgpd; do
     [ $daemon != mgmtd ] || [ -x /usr/lib/frr/mgmtd ] || continue
+    # FRR 10 keeps its output open, and whoever ran this script would wait on that for ever.
     /usr/lib/frr/$daemon --daemon --user root --group root --profile datacenter --vty_port 0 \\
-        --log file:/var/run/frr/$daemon.log --limit-fds 4096
+        --log file:/var/run/frr/$daemon.log --limit-fds 4096 </dev/null >/var/run/frr/$daemon.out 2>&1 ||
+        { cat /var/run/frr/$daemon.out >&2; exit 1; }
 done
 vtysh --inputfile frr.conf
 """
