@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from railbed.checks import ecmp_spread, every_run, failure_isolation, rail_locality
-from railbed.checks.verdict import Judgement, Result
+from railbed.checks.verdict import Judgement, Result, overall
 from railbed.errors import InputError, did_you_mean
 from railbed.record.record import Record
 from railbed.spec.section import Section
@@ -55,4 +55,4 @@ def judge(record: Record) -> Judgement:
     results = [CHECKS[name].judge(record, **dict(limits)) for name, limits in expected.items()]
     if failure_isolation.NAME not in expected:
         results += every_run.loss_is_explained(record)
-    return Judgement((*results, *every_run.jobs_complete(record)))
+    return overall([*results, *every_run.jobs_complete(record)])

@@ -7,13 +7,8 @@ from typing import Literal
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 
-@dataclass(frozen=True)
-class Result:
-    name: str
+class _Decided:
     verdict: Verdict
-    reason: str
-    culprits: tuple[str, ...] = ()
-    """The nodes that a failure points at."""
 
     @property
     def passed(self) -> bool:
@@ -25,20 +20,24 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Result(_Decided):
+    name: str
+    verdict: Verdict
+    reason: str
+    culprits: tuple[str, ...] = ()
+    """The nodes that a failure points at."""
+
+
+@dataclass(frozen=True)
+class Judgement(_Decided):
+    verdict: Verdict
     checks: tuple[Result, ...]
 
-    @property
-    def verdict(self) -> Verdict:
-        verdicts = {check.verdict for check in self.checks}
-        return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
 
-    @property
-    def passed(self) -> bool:
-        return self.verdict == "pass"
-
-    def __bool__(self) -> bool:
-        return self.passed
+def overall(checks: Sequence[Result]) -> Judgement:
+    verdicts = {check.verdict for check in checks}
+    verdict: Verdict = "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
+    return Judgement(verdict, tuple(checks))
 
 
 @dataclass(frozen=True)

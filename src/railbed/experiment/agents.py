@@ -6,11 +6,9 @@ import queue
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import IO, Any, TypeVar
 
 from railbed.errors import LabError
-from railbed.experiment.slow_forwarding import copied_ports, paced_survey
 from railbed.fabric.graph import Gpu
 from railbed.roce import protocol
 from railbed.runtime import commands
@@ -19,9 +17,6 @@ from railbed.runtime.lifecycle import runtime_of
 
 Answer = TypeVar("Answer")
 
-LAB: ContextVar[LabState] = ContextVar("lab")
-"""The lab whose runtime starts the agents."""
-
 
 def _group(number: int, agents: int, servers: int) -> list[int]:
     """Each agent gets an equal run of the servers."""
@@ -29,8 +24,8 @@ def _group(number: int, agents: int, servers: int) -> list[int]:
 
 
 class Agents:
-    def __init__(self, lab: LabState, processes: list[subprocess.Popen[bytes]]) -> None:
-        self._lab, self._processes = lab, processes
+    def __init__(self, processes: list[subprocess.Popen[bytes]]) -> None:
+        self._processes = processes
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for process in processes:
             threading.Thread(target=self._listen, args=(process.stdout,), daemon=True).start()
@@ -50,15 +45,6 @@ class Agents:
             _write(process, line)
 
     def ask(self, command: object, kind: type[Answer], timeout_s: float = 300) -> list[Answer]:
-        if isinstance(command, protocol.Survey) and copied_ports(self._lab):
-            done = protocol.Done(
-                paced_survey(self._lab, command, lambda part: self._ask(part, kind, timeout_s))
-            )
-            assert isinstance(done, kind)
-            return [done]
-        return self._ask(command, kind, timeout_s)
-
-    def _ask(self, command: object, kind: type[Answer], timeout_s: float) -> list[Answer]:
         self.tell(command)
         return self.gather(kind, timeout_s)
 
@@ -98,9 +84,9 @@ def _write(process: subprocess.Popen[bytes], line: bytes) -> None:
 
 
 @contextlib.contextmanager
-def running_agents(count: int) -> Iterator[Agents]:
+def running_agents(lab: LabState, count: int) -> Iterator[Agents]:
     """Each agent runs at the first of its servers. The runtime's command line is its only channel."""
-    lab, agent = LAB.get(), commands.python_module("railbed.roce.agent")
+    agent = commands.python_module("railbed.roce.agent")
     processes: list[subprocess.Popen[bytes]] = []
     try:
         for number in range(count):
@@ -108,7 +94,7 @@ def running_agents(count: int) -> Iterator[Agents]:
             command = runtime_of(lab.home).beside(lab, Gpu(first, 0).node, agent)
             processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         protocol.prepare()
-        yield Agents(lab, processes)
+        yield Agents(processes)
     finally:
         for process in processes:
             process.kill()

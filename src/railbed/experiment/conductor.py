@@ -20,6 +20,12 @@ from railbed.experiment.phases import phasing
 from railbed.experiment.plan import Plan
 from railbed.experiment.probe_plan import Survey, choose_witnesses, plan_survey
 from railbed.experiment.shaping import Shaper
+from railbed.experiment.slow_forwarding import (
+    copied_ports,
+    frames_not_copied,
+    paced_survey,
+    with_copying_losses,
+)
 from railbed.experiment.traffic import Rig, Traffic
 from railbed.fabric.paths import Paths
 from railbed.record.record import RECORD_VERSION, Fidelity, MissingNextHop, Record
@@ -42,13 +48,16 @@ def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, st
         stack.callback(injector.end_run, lab)
         stack.callback(nftables.clear, lab)
         stack.callback(shaper.remove)
-        agents = stack.enter_context(running_agents(min(plan.experiment.agents, lab.fabric.spec.servers)))
+        agents = stack.enter_context(
+            running_agents(lab, min(plan.experiment.agents, lab.fabric.spec.servers))
+        )
         faults.begin()
         shaper.remove()  # a killed run may have left a queue paused
         counters.install(lab)
         stack.enter_context(capturing(lab, plan.captures, plan.capture_folder))
         rig = Rig(lab.fabric, agents, shaper, faults, Congestion(lab, transport, shaper, agents, stack))
-        return _measure(lab, plan, rig, caution, environment)
+        not_copied = frames_not_copied(lab)
+        return with_copying_losses(lab, _measure(lab, plan, rig, caution, environment), not_copied)
 
 
 def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: dict[str, str]) -> Record:
@@ -64,7 +73,7 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
 
     progress("surveying the fabric's paths")
     missing = _missing_next_hops(lab, rig, phase=0)
-    survey, packet_cpu_s = _survey(rig, flows, chance, phase=0)
+    survey, packet_cpu_s = _survey(lab, rig, flows, chance, phase=0)
     probes = choose_witnesses(survey, counters.sightings(lab), FIRST_FLOW + len(flows))
     flows += [Planned("probe", route) for route in probes]
 
@@ -78,7 +87,7 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
         progress("surveying the paths that the faults left")
         injector.converge(lab, rig.faults.impact)
         missing += _missing_next_hops(lab, rig, phase=len(phases) - 1)
-        _survey(rig, flows, chance, phase=len(phases) - 1)
+        _survey(lab, rig, flows, chance, phase=len(phases) - 1)
 
     progress("reading the counters")
     counts = rig.agents.ask(protocol.Collect(), protocol.Counts)
@@ -110,7 +119,9 @@ def _missing_next_hops(lab: LabState, rig: Rig, phase: int) -> list[MissingNextH
     ]
 
 
-def _survey(rig: Rig, flows: list[Planned], chance: random.Random, phase: int) -> tuple[Survey, float]:
+def _survey(
+    lab: LabState, rig: Rig, flows: list[Planned], chance: random.Random, phase: int
+) -> tuple[Survey, float]:
     """Also gives the CPU time that a packet takes."""
     paths = Paths(rig.fabric, rig.faults.impact.down_links)
     survey = plan_survey(rig.fabric, paths, FIRST_FLOW + len(flows), chance)
@@ -118,8 +129,12 @@ def _survey(rig: Rig, flows: list[Planned], chance: random.Random, phase: int) -
     # A small fabric's few flows are sent again until the time is worth measuring.
     packets = survey.routes * (1 + _CALIBRATION_PACKETS // (len(survey.routes) + 1))
     chance.shuffle(packets)  # so that no one receiver's socket has to hold a whole burst
-    answers = rig.agents.ask(protocol.Survey(phase, packets), protocol.Done)
-    return survey, max(answer.busy_s for answer in answers) / max(1, len(packets))
+    command = protocol.Survey(phase, packets)
+    if copied_ports(lab):
+        busy_s = paced_survey(lab, command, lambda part: rig.agents.ask(part, protocol.Done))
+    else:
+        busy_s = max(answer.busy_s for answer in rig.agents.ask(command, protocol.Done))
+    return survey, busy_s / max(1, len(packets))
 
 
 def _fidelity(rig: Rig, traffic: Traffic, counts: Sequence[protocol.Counts], length_s: float) -> Fidelity:

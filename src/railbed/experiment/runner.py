@@ -5,10 +5,8 @@ import os
 import platform
 import re
 
-from railbed.experiment import agents
 from railbed.experiment.conductor import conduct
 from railbed.experiment.plan import Plan
-from railbed.experiment.slow_forwarding import frames_not_copied, with_copying_losses
 from railbed.record.record import Record
 from railbed.runtime import commands
 from railbed.runtime.home import LabState
@@ -22,18 +20,12 @@ _SLOWER = 3
 
 def run_plan(lab: LabState, plan: Plan, notify: Notify) -> Record:
     runtime, environment = runtime_of(lab.home), _environment(lab)
-    record = call_inside(runtime, notify, _conduct, lab, plan, 1, environment)
+    record = call_inside(runtime, notify, conduct, lab, plan, 1, environment)
     slowest_s = _SLOWER * sum(each.wall_s for job in record.jobs for each in (*job.alone, *job.iterations))
     if record.fidelity.problem and not plan.experiment.dilation and slowest_s < plan.experiment.time_limit:
         notify(f"running again, more slowly: {record.fidelity.problem}")
-        record = call_inside(runtime, notify, _conduct, lab, plan, _SLOWER, environment)
+        record = call_inside(runtime, notify, conduct, lab, plan, _SLOWER, environment)
     return record
-
-
-def _conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, str]) -> Record:
-    agents.LAB.set(lab)
-    before = frames_not_copied(lab)
-    return with_copying_losses(lab, conduct(lab, plan, caution, environment), before)
 
 
 def _environment(lab: LabState) -> dict[str, str]:

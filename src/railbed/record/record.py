@@ -84,7 +84,7 @@ class Fidelity:
     @property
     def problem(self) -> str | None:
         if self.socket_drops:
-            return f"the traffic engine was too slow to take {self.socket_drops:,} packets"
+            return f"the lab was too slow to take {self.socket_drops:,} packets"
         if self.late_share > LATE_SHARE_LIMIT:
             return (
                 f"the lab ran late for {self.late_share:.1%} of the time (the "
