@@ -133,7 +133,7 @@ def test_a_fault_that_also_hurts_another_rail_fails_failure_isolation():
 
 def test_a_flow_that_has_another_path_and_does_not_take_it_fails_failure_isolation(lab):
     uplink = lab.fabric.ports_between("leaf-u0-r0", "spine0")[0]
-    must(lab, "leaf-u0-r0", f"ip route add 10.0.0.4/30 via {uplink.far.address}")
+    must(lab, "leaf-u0-r0", f"for n in 5 7; do ip route add 10.0.0.$n/32 via {uplink.far.address}; done")
     record = lab.run(BURSTS, [railbed.link_down("leaf-u1-r0", "spine0", at="0.5s")], transport=GIVE_UP)
     result = railbed.failure_isolation(record)
     assert result.verdict == "fail"

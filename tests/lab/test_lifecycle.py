@@ -155,7 +155,7 @@ def test_an_up_that_is_killed_leaves_nothing_that_down_does_not_clear(state, ste
 def test_a_run_that_is_killed_takes_its_lab_along_and_writes_no_record(state):
     end(started_until("with switch-down", "run", "long.yaml", "--out", "out"), signal.SIGKILL)
     eventually(lambda: not processes_of(state))
-    assert "record.json" in cli("check", "out", expect=2).stderr
+    assert not Path("out").exists()
     cli("up", "tiny.yaml")
     assert folders_in(state) == ["tiny"]
 
@@ -202,7 +202,8 @@ def test_an_up_that_does_not_converge_names_what_is_missing_and_leaves_nothing(s
     with_config(monkeypatch, "leaf-u1-r0", lambda text: text.replace("as 4200000000", "as 65000", 1))
     monkeypatch.setattr(lifecycle, "convergence_deadline_s", lambda fabric: 4)
     with pytest.raises(
-        railbed.LabError, match=r"did not converge.*leaf-u1-r0.*spine0|lacks the next hop eth3"
+        railbed.LabError,
+        match=r"did not converge.*leaf-u0-r0 lacks the next hop eth3 \(spine0\) to 10.0.0.4/30 \(leaf-u1-r0\)",
     ):
         railbed.up("tiny.yaml")
     assert processes_of(state) == folders_in(state) == []
