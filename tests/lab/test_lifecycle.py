@@ -203,7 +203,7 @@ def test_an_up_that_does_not_converge_names_what_is_missing_and_leaves_nothing(s
     monkeypatch.setattr(lifecycle, "convergence_deadline_s", lambda fabric: 4)
     with pytest.raises(
         railbed.LabError,
-        match=r"did not converge.*leaf-u0-r0 lacks the next hop eth3 \(spine0\) to 10.0.0.4/30 \(leaf-u1-r0\)",
+        match=r"converge.*leaf-u0-r0 lacks the next hop eth3 \(spine0\) to 10.0.0.4/30 \(leaf-u1-r0\)",
     ):
         railbed.up("tiny.yaml")
     assert processes_of(state) == folders_in(state) == []

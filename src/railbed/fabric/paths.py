@@ -6,9 +6,10 @@ from railbed.fabric.graph import Fabric, Gpu, Port
 
 
 class Paths:
-    """What is expected of `fabric` while the links `down` are out."""
+    """What is expected of `fabric` while the links `down` are out, and those `drained` are a last resort."""
 
-    def __init__(self, fabric: Fabric, down: Set[int] = frozenset()) -> None:
+    def __init__(self, fabric: Fabric, down: Set[int] = frozenset(), drained: Set[int] = frozenset()) -> None:
+        self._preferred = Paths(fabric, down | drained) if drained else None
         self._fabric = fabric
         self._down = down
         self._trunks = {
@@ -27,7 +28,7 @@ class Paths:
             groups: dict[str, list[Port]] = {target: []}
             self._spread(groups, upwards=True)
             self._spread(groups, upwards=False)
-            self._towards[target] = groups
+            self._towards[target] = groups | (self._preferred.towards(target) if self._preferred else {})
         return self._towards[target]
 
     def reaches(self, switch: str, gpu: Gpu) -> bool:

@@ -16,15 +16,23 @@ class SlowPort(NamedTuple):
     rate_bps: int
 
 
+class Cable(NamedTuple):
+    """Joins two ports that the design does not join. A port that is left with no cable has no carrier."""
+
+    one: int
+    other: int
+
+
 @dataclass(frozen=True)
 class Impact:
     """The state that a fault holds ports in. Undoing a fault is returning to the state without it."""
 
     down: frozenset[int] = frozenset()
     slow: frozenset[SlowPort] = frozenset()
+    cables: frozenset[Cable] = frozenset()
 
     def __or__(self, other: "Impact") -> "Impact":
-        return Impact(self.down | other.down, self.slow | other.slow)
+        return Impact(self.down | other.down, self.slow | other.slow, self.cables | other.cables)
 
     @property
     def down_links(self) -> frozenset[int]:

@@ -6,6 +6,12 @@ MAX_PATHS = 256
 """The most next hops that distributions build FRR for."""
 
 
+def _bfd_profile(fabric: Fabric) -> list[str]:
+    interval_ms = round(1000 * fabric.spec.bfd_interval)
+    intervals = (f"  {way}-interval {interval_ms}" for way in ("receive", "transmit"))
+    return ["bfd", " profile FABRIC", *intervals, " exit", "exit", "!"] * fabric.spec.bfd
+
+
 def frr_conf(fabric: Fabric, switch: Node) -> str:
     peers = [(port, fabric.by_name[port.far.node]) for port in fabric.ports_of[switch.name]]
     peers = [(port, peer) for port, peer in peers if peer.asn]
@@ -18,6 +24,7 @@ def frr_conf(fabric: Fabric, switch: Node) -> str:
         "!",
         "bgp as-path access-list OWN seq 5 permit ^$",
         "!",
+        *_bfd_profile(fabric),
         f"router bgp {switch.asn}",
         f" bgp router-id {switch.loopback}",
         " bgp bestpath as-path multipath-relax",
@@ -25,6 +32,7 @@ def frr_conf(fabric: Fabric, switch: Node) -> str:
         " coalesce-time 10",
         " neighbor FABRIC peer-group",
         " neighbor FABRIC timers connect 1",
+        *[" neighbor FABRIC bfd", " neighbor FABRIC bfd profile FABRIC"] * fabric.spec.bfd,
     ]
     for port, peer in peers:
         lines += [

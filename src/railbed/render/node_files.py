@@ -1,5 +1,7 @@
 """The folder of one Linux node: its settings, and the script that applies them."""
 
+from collections.abc import Iterable
+
 from railbed.fabric.graph import Fabric, Node
 from railbed.render import linux
 from railbed.render.frr import frr_conf
@@ -34,19 +36,22 @@ _HASH = """\
 [ -e /proc/sys/net/ipv4/fib_multipath_hash_seed ] || put net.ipv4.fib_multipath_hash_fields {fields}
 """
 
-_ROUTING = """
+_DAEMONS = """
 mkdir -p /var/run/frr /etc/frr
 : >/etc/frr/vtysh.conf
 # mgmtd came with FRR 9.
-for daemon in mgmtd zebra bgpd; do
+for daemon in DAEMONS; do
     [ $daemon != mgmtd ] || [ -x /usr/lib/frr/mgmtd ] || continue
     # FRR 10 keeps its output open, and whoever ran this script would wait on that for ever.
     /usr/lib/frr/$daemon --daemon --user root --group root --profile datacenter --vty_port 0 \\
         --log file:/var/run/frr/$daemon.log --limit-fds 4096 </dev/null >/var/run/frr/$daemon.out 2>&1 ||
         { cat /var/run/frr/$daemon.out >&2; exit 1; }
 done
-vtysh --inputfile frr.conf
 """
+
+
+def daemons_script(daemons: Iterable[str]) -> str:
+    return _DAEMONS.replace("DAEMONS", " ".join(daemons))
 
 
 def kernel_script(node: Node) -> str:
@@ -63,5 +68,6 @@ def linux_node_files(fabric: Fabric, node: Node) -> dict[str, str]:
     }
     if node.role != "server":
         files["frr.conf"] = frr_conf(fabric, node)
-        files["start.sh"] += _ROUTING
+        daemons = ["mgmtd", "zebra", *["bfdd"] * fabric.spec.bfd, "bgpd"]
+        files["start.sh"] += daemons_script(daemons) + "vtysh --inputfile frr.conf\n"
     return files

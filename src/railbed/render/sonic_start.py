@@ -77,6 +77,7 @@ ip -batch ip.batch
 supervisorctl stop bgpd || true  # Containerlab may have started it before zebra
 look
 await "SONiC's bgpd" running bgpd
+if grep -qx bfd frr.conf; then await "bfdd to answer; this image may have none" answers bfdd; fi
 await "zebra to answer" answers zebra
 await "bgpd to answer" answers bgpd
 vtysh -c 'configure terminal' -c 'no router bgp' >/dev/null 2>&1 || true

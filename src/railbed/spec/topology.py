@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from railbed.spec.examples import find
 from railbed.spec.section import FORMAT_VERSION, AnyCase, Name, Section, Version, shown
-from railbed.spec.units import RateBps, Ratio
+from railbed.spec.units import RateBps, Ratio, WallSeconds
 from railbed.spec.yaml_reader import Origin, read_yaml
 
 Design = Literal["rail-optimized", "planes", "rail-only", "clos"]
@@ -56,6 +56,9 @@ class Spec(Section):
     """Each GPU's link to the others in its server, each way."""
     pcie_speed: RateBps | None = None
     """A ceiling on what a NIC sends, as when GPUDirect is off."""
+    bfd: bool = False
+    """Whether BFD watches every BGP session. Three missed packets end one."""
+    bfd_interval: WallSeconds = Field(default=0.2, ge=0.05, le=10)
     switch_os: Annotated[SwitchOs | None, AnyCase] = None
     """What the switches of a Containerlab lab run. The default is sonic. Namespaces always run FRR."""
     images: Images = Field(default_factory=Images)

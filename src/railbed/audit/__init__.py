@@ -1,0 +1,1 @@
+"""A real cluster's cabling against a spec."""

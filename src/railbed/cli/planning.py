@@ -1,0 +1,5 @@
+"""The commands of the model, which need no lab."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,1 @@
+"""Sizing, cost and flow-level prediction. No figure here is measured."""
