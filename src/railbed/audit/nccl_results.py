@@ -1,0 +1,166 @@
+"""What nccl-tests printed on a real cluster."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from railbed.audit.saved_text import read_bytes, saved_text
+from railbed.errors import InputError
+
+_LAUNCHER = re.compile(r"^[^\[\n]{0,40}\[\d+,\d+\]<std\w+>:|\[\d+,\d+\]<std\w+>:|^ *\d+: ", re.MULTILINE)
+_LOG = re.compile(r":\d+:\d+ \[\d+\] (?:\S+ ){0,2}NCCL [A-Z]+")
+_RANK = re.compile(r"\bRank +(\d+) (?:Group +(\d+) )?Pid +\d+ on +(\S+) device +(\d+)")
+_PROGRAM = re.compile(
+    r"(?<![a-z])(all[_-]?reduce|all[_-]?gather|reduce[_-]?scatter|all[_-]?to[_-]?allv?|send[_-]?recv"
+    r"|broadcast|reduce|gather|scatter|hypercube)(_perf)?"
+)
+_COLLECTIVES = {
+    "allreduce": "all-reduce",
+    "allgather": "all-gather",
+    "reducescatter": "reduce-scatter",
+    "alltoall": "all-to-all",
+    "sendrecv": "send-receive",
+}
+_ROW_START = re.compile(r"\s*\d+\s+\d+(?:\s+[a-z]|\s*$)")
+_FIGURE = re.compile(r"\d{1,15}(?:\.\d*)?(?:e[+-]?\d{1,2})?|N/A")
+
+
+@dataclass(frozen=True)
+class NcclRow:
+    """The out-of-place measurement of one size. Bandwidths are in gigabits."""
+
+    size_bytes: int
+    time_s: float
+    algbw_gbps: float
+    busbw_gbps: float
+    wrong: int | None
+    """Wrong elements, out of place and in place; None where they were not counted."""
+
+
+@dataclass(frozen=True)
+class NcclRun:
+    source: str
+    """The file, and the line of the table's header."""
+    collective: str | None
+    """By a workload's name for it, where it has one. None if the output does not tell."""
+    ranks: tuple[tuple[str, int], ...]
+    """Each rank's host and device. Empty if the output does not list them."""
+    rows: tuple[NcclRow, ...]
+    problem: str | None
+    """Why the figures may not be trusted: the run failed, or its output is cut off."""
+
+
+@dataclass
+class _Table:
+    source: str
+    columns: list[str]
+    program: str | None
+    ranks: dict[int, tuple[str, int]]
+    cells: list[list[str]] = field(default_factory=list)
+    ended: bool = False
+    problem: str | None = None
+
+    @property
+    def open_row(self) -> bool:
+        return bool(self.cells) and len(self.cells[-1]) < len(self.columns)
+
+    def take(self, line: str, where: str) -> None:
+        """A log line may fall in the middle of a row, whose rest then follows on a later line."""
+        words = line.split()
+        if self.open_row and all(map(_FIGURE.fullmatch, words)):
+            self.cells[-1] += words
+        elif _ROW_START.match(line):
+            if self.open_row:
+                raise InputError(f"{where}: the row before this one lacks some of the header's columns")
+            if "redop" in self.columns and words[3:4] and not words[3].isalpha():
+                words.insert(3, "none")  # some versions leave it blank
+            self.cells.append(words)
+        elif "Avg bus bandwidth" in line:
+            self.ended = True
+        elif re.search(r"Out of bounds values *: *[1-9]|Test (NCCL |CUDA )?failure", line):
+            self.problem = self.problem or f"the run failed: {line.strip('# ')[:120]}"
+
+    def _row(self, cells: list[str]) -> NcclRow:
+        first = self.columns.index("time")
+        figures = cells[first : first + 3]
+        counts = [cell for name, cell in zip(self.columns, cells, strict=False) if name == "#wrong"]
+        if "N/A" in figures or not all(map(_FIGURE.fullmatch, figures + counts)) or not float(figures[0]):
+            raise InputError(f"{self.source}: cannot read the figures of the row for {cells[0][:20]} bytes")
+        time_us, algbw, busbw = map(float, figures)
+        counted = [int(float(count)) for count in counts if count != "N/A"]
+        return NcclRow(int(cells[0]), time_us / 1e6, 8 * algbw, 8 * busbw, sum(counted) if counted else None)
+
+    def _collective(self, largest: NcclRow) -> str | None:
+        """Without the program's name, the columns tell some collectives apart."""
+        cells = dict(zip(self.columns, self.cells[0], strict=False))
+        if cells.get("root", "-1") != "-1":
+            return "broadcast" if cells.get("redop", "none") == "none" else None
+        if cells.get("redop", "none") == "none" or largest.algbw_gbps < 1:
+            return None
+        factor = largest.busbw_gbps / largest.algbw_gbps
+        return "all-reduce" if factor > 1.1 else "reduce-scatter" if factor < 1 else None
+
+    def run(self, file_name: str) -> NcclRun:
+        rows = tuple(map(self._row, self.cells[:-1] if self.open_row else self.cells))
+        if not rows:
+            raise InputError(f"{self.source}: {self.problem or 'the table has no complete row'}")
+        problem = self.problem
+        if any(row.wrong for row in rows):
+            problem = problem or "the run computed wrong values"
+        if self.open_row or not self.ended:
+            problem = problem or "the output is cut off before its 'Avg bus bandwidth' line"
+        largest = max(rows, key=lambda row: row.size_bytes)
+        collective = self.program or self._collective(largest) or _program(file_name, exact=False)
+        if sorted(self.ranks) != list(range(len(self.ranks))):
+            raise InputError(f"{self.source}: some 'Rank' lines above this table are missing")
+        ranks = tuple(self.ranks[rank] for rank in sorted(self.ranks))
+        return NcclRun(self.source, collective, ranks, rows, problem)
+
+
+def _program(text: str, *, exact: bool) -> str | None:
+    for found in _PROGRAM.finditer(text.lower()):
+        if found[2] or not exact:
+            name = re.sub("[_-]", "", found[1])
+            return _COLLECTIVES.get(name, name)
+    return None
+
+
+def _without_log(line: str, hosts: set[str]) -> str:
+    """A log line starts with its host's name, which may touch the last cell before it."""
+    if not (found := _LOG.search(line)):
+        return line
+    start, _, touching = line[: found.start()].rpartition(" ")
+    cell = next((touching[:end] for end in range(len(touching)) if touching[end:] in hosts), None)
+    if cell is None:
+        known = re.match(r"-1|N/A|none|sum|\d+", touching) if start.strip() else None
+        cell = known[0] if known else ""
+    return f"{start} {cell}"
+
+
+def read_nccl_results(path: Path) -> list[NcclRun]:
+    """Every table in the file."""
+    tables: list[_Table] = []
+    program, ranks, hosts = None, dict[int, tuple[str, int]](), set[str]()
+    for number, whole in enumerate(_LAUNCHER.sub("", saved_text(read_bytes(path), path)).split("\n"), 1):
+        line = _without_log(whole, hosts)
+        words = line.lstrip(" \t#").split()
+        if rank := _RANK.search(line):
+            if int(rank[2] or 0):
+                raise InputError(f"{path}:{number}: this run is split into groups; run one group alone")
+            ranks[int(rank[1])] = rank[3], int(rank[4])
+            hosts.add(rank[3])
+        elif words[:2] == ["size", "count"] and "busbw" in words:
+            if "time" not in words:
+                raise InputError(f"{path}:{number}: the table has no 'time' column; run without -C 1")
+            columns = [word for word in words if word != "timestamp"]
+            tables.append(_Table(f"{path}:{number}", columns, program, ranks))
+            program, ranks = None, {}
+        elif "concluded" not in line and (named := _program(line, exact=True)):
+            program = named
+        elif tables and words:
+            tables[-1].take(line, f"{path}:{number}")
+    if not tables:
+        raise InputError(f"{path}: not the output of nccl-tests: no line names its columns, size to busbw")
+    if len(tables) > 1 and not tables[0].cells:
+        raise InputError(f"{tables[1].source}: several runs print at once; was nccl-tests built with MPI=1?")
+    return [table.run(path.name) for table in tables]

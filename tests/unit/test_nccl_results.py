@@ -1,0 +1,78 @@
+import pytest
+
+from railbed.audit.nccl_results import NcclRow, read_nccl_results
+from railbed.errors import InputError
+from railbed.report.nccl_table import nccl_table
+
+RANKS = "".join(
+    f"#  Rank {n:2} Group  0 Pid  71{n} on  gpu-0{n // 2} device  {n % 2} [0x1b] GPU\n" for n in range(4)
+)
+NEW = f"""{RANKS}#
+#       size         count      type   redop    root     time   algbw   busbw #wrong     time   algbw   busbw #wrong
+#        (B)    (elements)                               (us)  (GB/s)  (GB/s)            (us)  (GB/s)  (GB/s)
+     1048576        262144     float     sum      -1    52.43   20.00   30.00      0    51.00   20.56   30.84      0
+     2097152        524288     float     sum      -1    83.89   25.00   37.50      0    80.00   26.21   39.32    N/A
+# Out of bounds values : 0 OK
+# Avg bus bandwidth    : 34.4
+"""  # noqa: E501
+OLD = NEW.replace("Group  0 ", "").replace("    root", "").replace("      -1", "").replace("#wrong", "error")
+LOG = "gpu-01:712:790 [1] NCCL INFO comm 0x55 rank 3 nranks 4 - Init COMPLETE\n"
+
+
+def read(tmp_path, text, name="run.log"):
+    (tmp_path / name).write_text(text)
+    return read_nccl_results(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NEW,
+        "".join(f"[1,0]<stdout>:{line}" for line in NEW.splitlines(keepends=True)),
+        "".join(f" 0: {line}" for line in NEW.splitlines(keepends=True)),
+        NEW.replace("\n", "\n" + LOG),
+        NEW.replace("      -1", "      -1" + LOG),
+        NEW.replace("30.00      0", "30.00      0" + LOG + LOG),
+        NEW.replace("\n", "\r\n"),
+    ],
+    ids=["clean", "mpirun", "srun", "logs between rows", "logs after the root", "logs in a row", "CRLF"],
+)
+def test_launchers_and_logs_do_not_change_the_figures(tmp_path, text):
+    [run] = read(tmp_path, text)
+    assert (run.collective, run.problem, run.ranks[3]) == ("all-reduce", None, ("gpu-01", 1))
+    assert run.rows == (NcclRow(2**20, 52.43 / 1e6, 160, 240, 0), NcclRow(2**21, 83.89 / 1e6, 200, 300, 0))
+
+
+def test_the_old_columns_read_too(tmp_path):
+    [run] = read(tmp_path, OLD.replace("      0", "  2e-07"))
+    assert [(row.busbw_gbps, row.wrong) for row in run.rows] == [(240, None), (300, None)]
+
+
+def test_each_table_takes_the_name_of_its_program(tmp_path):
+    gather = NEW.replace(" sum", "none")
+    runs = read(tmp_path, f"$ mpirun alltoall_perf -b 1M\n{gather}{gather}")
+    assert [run.collective for run in runs] == ["all-to-all", None]
+    assert read(tmp_path, gather, "all_gather-4.log")[0].collective == "all-gather"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (NEW[: NEW.index("37.50")], "cut off"),
+        (NEW.replace("30.84      0", "30.84     12"), "wrong values"),
+        (NEW.replace("0 OK", "2 FAILED"), "failed"),
+    ],
+    ids=["cut", "wrong", "failed"],
+)
+def test_a_broken_run_says_so(tmp_path, text, cause):
+    assert cause in read(tmp_path, text)[0].problem
+
+
+def test_a_file_without_a_table_is_refused(tmp_path):
+    with pytest.raises(InputError, match="not the output of nccl-tests"):
+        read(tmp_path, LOG)
+
+
+def test_the_table_of_a_lab_reads_back(tmp_path, record):
+    [run] = read(tmp_path, nccl_table(record))
+    assert run.rows[0].busbw_gbps == pytest.approx(record.jobs[0].busbw_gbps, rel=0.001)
