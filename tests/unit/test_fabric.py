@@ -23,7 +23,15 @@ SPECS = st.fixed_dictionaries(
         "servers_per_unit": st.sampled_from([None, 1, 2, 3, 4]),
         "spines": st.sampled_from([None, None, 1, 2, 3]),
         "oversubscription": st.sampled_from(["1:1", "1:1", "2:1", "3:2"]),
-    }
+    },
+    optional={
+        "units_per_pod": st.sampled_from([1, 2]),
+        "core_oversubscription": st.just("2:1"),
+        "breakout": st.just(2),
+        "nic_ports": st.just(2),
+        "storage": st.sampled_from([{}, {"servers_per_unit": 2, "appliances": 3}]),
+        "out_of_band": st.just({"switch_ports": 16}),
+    },
 )
 
 
@@ -85,13 +93,14 @@ def test_no_port_address_or_leaf_asn_is_used_twice(values):
     addresses = [end.address for end in ends] + [switch.loopback for switch in fabric.switches]
     assert len(set(addresses)) == len(addresses)
     assert len({node.asn for node in fabric.nodes if node.role == "leaf"}) == roles(fabric)["leaf"]
-    assert all(
-        port.near.number <= values["switch_ports"] for port in fabric.ports if port.near.node[:6] != "server"
-    )
+    for switch in fabric.switches:
+        side = fabric.spec.side_networks.get(switch.network)
+        radix = side.switch_ports if side else fabric.spec.radix
+        assert all(port.near.number <= radix for port in fabric.ports_of[switch.name])
     for link in fabric.links:
         assert ipaddress.ip_address(link.b.address) in ipaddress.ip_interface(f"{link.a.address}/31").network
     blocks = [(ipaddress.ip_network(prefix), node.name) for node in fabric.nodes for prefix in node.prefixes]
-    for gpu in fabric.gpus:
+    for gpu in fabric.nics:
         address = ipaddress.ip_address(fabric.nic(gpu).near.address)
         assert [leaf for block, leaf in blocks if address in block] == [fabric.leaf(gpu)]
 
@@ -99,20 +108,22 @@ def test_no_port_address_or_leaf_asn_is_used_twice(values):
 @given(SPECS)
 def test_rails_reach_each_other_only_in_the_designs_that_join_them(values):
     fabric = buildable(**values)
-    paths, joined = Paths(fabric), values["design"] in ("rail-optimized", "clos")
-    for gpu in fabric.gpus:
-        assert paths.connected(Gpu(0, 0), gpu) == (joined or gpu.rail == 0)
-    for leaf in (node for node in fabric.nodes if node.role == "leaf"):
-        assert len(set(Counter(p.far.node for p in fabric.ports_of[leaf.name] if p.faces_up).values())) <= 1
+    paths, joined = Paths(fabric), values["design"] in ("rail-optimized", "clos", "butterfly")
+    for gpu in fabric.nics:
+        assert paths.connected(Gpu(0, 0), gpu) == (gpu.rail < (values["rails"] if joined else 1))
+        assert paths.connected(Gpu(0, gpu.rail), gpu)
+    for switch in fabric.switches if values["design"] != "butterfly" else ():
+        assert len(set(Counter(p.far.node for p in fabric.ports_of[switch.name] if p.faces_up).values())) <= 1
 
 
 @given(SPECS, st.integers(1, 9))
 def test_adding_servers_or_units_renumbers_nothing(values, more):
+    values = values | {"storage": None, "out_of_band": None}
     before, after = buildable(**values), buildable(**values | {"servers": values["servers"] + more})
-    assume(bool(roles(before)["spine"]) == bool(roles(after)["spine"]))  # else rail-only has become planes
+    assume(values["design"] != "butterfly" and roles(before).keys() == roles(after).keys())  # no new tier
     assert set(before.nodes) <= set(after.nodes)
     assert {link.a for link in before.links} <= {link.a for link in after.links}
-    if roles(before)["spine"] == roles(after)["spine"]:
+    if all(roles(before)[role] == roles(after)[role] for role in ("spine", "core")):
         assert set(before.links) <= set(after.links)
 
 
@@ -124,7 +135,7 @@ def test_a_spec_is_built_or_refused_with_a_nearest_one_that_is(values):
     except InputError:
         changes = nearest_changes(spec)
         assert changes
-        assert all(build_fabric(spec.model_copy(update=change)) for change in changes)
+        assert all(shape_of(spec.model_copy(update=change)) for change in changes)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +149,15 @@ def test_a_spec_is_built_or_refused_with_a_nearest_one_that_is(values):
             "'servers_per_unit: 32'",
         ),
         ({"servers_per_unit": 4, "oversubscription": "3:1"}, "need 1.333 uplinks", "'servers_per_unit: 3'"),
-        ({"servers": 257}, "a port for each of 72 leaves", "'switch_ports: 128'"),
+        ({"servers": 8193}, "a port for each of 65 pods", "'switch_ports: 128'"),
+        ({"servers": 512, "cores": 48}, "48 cores cannot be shared evenly by a pod's 32", "'cores: 64'"),
+        ({"servers": 512, "units_per_pod": 5}, "cannot take a pod of 5 units", "'units_per_pod: 4'"),
+        ({"cores": 2}, "8 leaves need no cores", "no 'cores'"),
+        (
+            {"servers": 833, "design": "butterfly"},
+            "a link to 26 others of its rail and 7 of its unit, and has 32 uplinks",
+            "'switch_ports: 128'",
+        ),
     ],
 )
 def test_a_refusal_shows_the_arithmetic_and_the_nearest_spec(values, arithmetic, nearest):

@@ -129,7 +129,7 @@ def _samples(record: Record, timeline: Timeline) -> dict[Sample, list[int]]:
 def _groups(record: Record, timeline: Timeline, phase: int) -> set[Group]:
     """The groups that a flow between two NICs can meet."""
     fabric, paths = record.fabric, timeline.at(record.phases[phase].start_wall_s).paths
-    leaves = {fabric.leaf(gpu) for gpu in fabric.gpus if paths.connected(gpu, gpu)}
+    leaves = {fabric.leaf(gpu) for gpu in fabric.nics if paths.connected(gpu, gpu)}
     groups = set()
     for leaf in leaves:
         towards = paths.towards(leaf)
@@ -142,7 +142,7 @@ def _groups(record: Record, timeline: Timeline, phase: int) -> set[Group]:
 
 def _coverage(record: Record, timeline: Timeline, samples: dict[Sample, list[int]]) -> str:
     fabric = record.fabric
-    leaves = {fabric.leaf(gpu) for gpu in fabric.gpus}
+    leaves = {fabric.leaf(gpu) for gpu in fabric.nics}
     possible = sum(len(leaves & timeline.at_start.towards(leaf).keys()) - 1 for leaf in leaves)
     probed = {
         (fabric.leaf(sample.pair[0]), fabric.leaf(sample.pair[1]))

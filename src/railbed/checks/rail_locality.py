@@ -1,4 +1,7 @@
-"""A flow whose ends are on one rail touches no switch of another rail, and inside a unit no spine."""
+"""A flow whose ends are on one rail touches no switch of another rail, and inside a unit no spine.
+
+Inside a pod it touches no core, and traffic of one network touches no switch of another.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +12,7 @@ from pydantic import Field
 from railbed.checks.timeline import Timeline
 from railbed.checks.trust import passed_if_trusted
 from railbed.checks.verdict import Offence, Result, failed
-from railbed.fabric.graph import Fabric, Port, counted
+from railbed.fabric.graph import Fabric, Gpu, Port, counted
 from railbed.record.flows import Flow
 from railbed.record.record import Record
 from railbed.spec.section import Section
@@ -48,9 +51,9 @@ def rail_locality(record: Record, **settings: object) -> Result:
         return failed(NAME, offences)
     local = [flow for flow in record.flows if flow.source.rail == flow.target.rail and flow.received]
     senders, receivers = {flow.source for flow in local}, {flow.target for flow in local}
-    paths, gpus = Timeline(record).at_start, record.fabric.gpus
-    for gpu in gpus:
-        peers = (peer for peer in gpus[gpu.rail :: record.fabric.spec.rails] if peer != gpu)
+    paths, nics = Timeline(record).at_start, record.fabric.nics
+    for gpu in nics:
+        peers = (peer for peer in nics[gpu.rail :: len(record.fabric.networks)] if peer != gpu)
         if not (gpu in senders and gpu in receivers) and any(paths.connected(gpu, peer) for peer in peers):
             return Result(NAME, "inconclusive", f"no traffic of {gpu} arrived, so its path is unknown")
     reason = (
@@ -66,7 +69,9 @@ def cross_rail_share(record: Record) -> float:
         if flow.kind == "data":
             nodes = [(fabric.by_name[fabric.ports[seen.port].near.node], seen) for seen in flow.sightings]
             size = sum(seen.bytes for node, seen in nodes if seen.leaving and node.role == "server")
-            rails = {flow.source.rail, flow.target.rail} | {node.rail for node, _ in nodes}
+            rails = {fabric.rail_of(flow.source), fabric.rail_of(flow.target)} | {
+                node.rail for node, _ in nodes
+            }
             total += size
             crossed += size if len(rails - {None}) > 1 else 0
     return crossed / total if total else 0.0
@@ -79,27 +84,35 @@ def _strays(fabric: Fabric, flow: Flow) -> Iterator[tuple[_Stray, int]]:
     exits = [(port, seen) for port, seen in hops if port.near.node == source.node and seen.leaving]
     if wrong := [(port, seen) for port, seen in exits if port != fabric.nic(source)]:
         for port, seen in wrong:
-            what = f"rail {rail} traffic from {source.node} left by NIC {port.near.number - 1}"
+            what = f"{_traffic(fabric, source)} from {source.node} left by NIC {port.near.number - 1}"
             yield _Stray(0, what, f"; it has no source route for NIC {rail}", (source.node,)), seen.bytes
-    elif rail == flow.target.rail:
+    elif fabric.rail_of(source) == fabric.rail_of(flow.target):
         for port, seen in hops:
             if not seen.leaving and (stray := _stray_arrival(fabric, flow, port)):
                 yield stray, seen.bytes
 
 
+def _traffic(fabric: Fabric, nic: Gpu) -> str:
+    rail = fabric.rail_of(nic)
+    return f"{fabric.networks[nic.rail]} traffic" if rail is None else f"rail {rail} traffic"
+
+
 def _stray_arrival(fabric: Fabric, flow: Flow, port: Port) -> _Stray | None:
     source, target, rail = flow.source, flow.target, flow.source.rail
     node, sender = fabric.by_name[port.near.node], port.far.node
-    crossed = f"rail {rail} traffic from {source.node} crossed {node.name}"
-    off_rail = node.rail not in (None, rail)
+    crossed = f"{_traffic(fabric, source)} from {source.node} crossed {node.name}"
+    off_rail = node.rail not in (None, fabric.rail_of(source)) or node.network != fabric.networks[rail]
     if node.role == "server":
-        what = f"rail {rail} traffic for {target.node} arrived at {node.name}'s NIC {port.near.number - 1}"
+        arrival = f"arrived at {node.name}'s NIC {port.near.number - 1}"
+        what = f"{_traffic(fabric, source)} for {target.node} {arrival}"
         return None if port == fabric.nic(target) else _Stray(2, what, "", (target.node,))
     if fabric.by_name[sender].role == "server" and (off_rail or node.name != fabric.leaf(source)):
         cause = f"; its NIC {rail} is cabled to that leaf, at {port.near.port}"
         return _Stray(1, crossed, cause, (source.node, node.name))
     if off_rail:
         return _Stray(3, crossed, f"; {sender} sent it there", (sender, node.name))
-    if node.role == "spine" and fabric.by_name[source.node].unit == fabric.by_name[target.node].unit:
-        return _Stray(4, f"{crossed} on its way within its unit", f"; {sender} sent it there", (sender,))
+    first, last = fabric.by_name[fabric.leaf(source)], fabric.by_name[fabric.leaf(target)]
+    if (first == last and node != first) or (node.role == "core" and first.pod == last.pod):
+        within = f"on its way within its {'unit' if first == last else 'pod'}"
+        return _Stray(4, f"{crossed} {within}", f"; {sender} sent it there", (sender,))
     return None

@@ -5,17 +5,30 @@ from collections.abc import Sequence
 
 from railbed.collectives.lanes import Lane
 from railbed.collectives.wire import wire_bytes
-from railbed.fabric.graph import Fabric
+from railbed.fabric.graph import COMPUTE, Fabric, Port
 
 
 def nic_rate_bps(fabric: Fabric) -> int:
-    return min(fabric.spec.link_speed, fabric.spec.pcie_speed or fabric.spec.link_speed)
+    """Of each port of a GPU's NIC."""
+    spec = fabric.spec
+    return min(spec.link_speed, spec.pcie_speed // spec.nic_ports) if spec.pcie_speed else spec.link_speed
+
+
+def port_rate_bps(fabric: Fabric, port: Port) -> int:
+    at_server = fabric.by_name[fabric.links[port.link].a.node].role == "server"
+    return (
+        nic_rate_bps(fabric) if at_server and fabric.network_of(port) == COMPUTE else fabric.speed_bps(port)
+    )
 
 
 def transfer_fabric_s(fabric: Fabric, lanes: Sequence[Lane]) -> float:
-    uplinks = {
-        leaf.name: sum(port.faces_up for port in fabric.ports_of[leaf.name]) for leaf in fabric.switches
+    trunks_bps = {
+        leaf.name: sum(
+            fabric.speed_bps(port) for port in fabric.ports_of[leaf.name] if _is_trunk(fabric, port)
+        )
+        for leaf in fabric.switches
     }
+    nics_bps = [port_rate_bps(fabric, port) for port in fabric.ports_of["server0"]]
     seconds: dict[tuple[object, str], float] = defaultdict(float)
     for lane in lanes:
         if lane.nic is None:
@@ -23,11 +36,17 @@ def transfer_fabric_s(fabric: Fabric, lanes: Sequence[Lane]) -> float:
             seconds[lane.source, "scale-up out"] += time
             seconds[lane.target, "scale-up in"] += time
             continue
-        bits = 8 * lane.steps * wire_bytes(lane.step_bytes)
-        seconds[lane.nic, "out"] += bits / nic_rate_bps(fabric)
-        seconds[lane.target, "in"] += bits / nic_rate_bps(fabric)
+        # A NIC's other ports carry as much as its first, through leaves that are like the first's.
+        ports = fabric.spec.nic_ports if lane.nic.rail < fabric.spec.rails else 1
+        bits = 8 * lane.steps * wire_bytes(lane.step_bytes) / ports
+        seconds[lane.nic, "out"] += bits / nics_bps[lane.nic.rail]
+        seconds[lane.target, "in"] += bits / nics_bps[lane.target.rail]
         first, last = fabric.leaf(lane.nic), fabric.leaf(lane.target)
         if first != last:
-            seconds[first, "out"] += bits / fabric.spec.link_speed / uplinks[first]
-            seconds[last, "in"] += bits / fabric.spec.link_speed / uplinks[last]
+            seconds[first, "out"] += bits / trunks_bps[first]
+            seconds[last, "in"] += bits / trunks_bps[last]
     return max(seconds.values(), default=0.0)
+
+
+def _is_trunk(fabric: Fabric, port: Port) -> bool:
+    return fabric.by_name[port.far.node].role != "server"

@@ -40,7 +40,7 @@ class Lane(NamedTuple):
     step_bytes: int
     needs: tuple[Need, ...] = ()
     nic: Gpu | None = None
-    """The NIC that sends it. None inside a server."""
+    """The NIC that sends it. None inside a scale-up domain."""
     channel: int = 0
     cargo: Cargo | None = None
     compute_fabric_s: float = 0.0
@@ -61,18 +61,26 @@ class Group:
 
     ranks: Sequence[Gpu]
     job: Job
+    servers_per_domain: int = 1
 
-    def by_server(self) -> list[list[Gpu]]:
-        servers: dict[int, list[Gpu]] = defaultdict(list)
+    def domain(self, gpu: Gpu) -> int:
+        """GPUs of one scale-up domain reach each other without the fabric."""
+        return gpu.server // self.servers_per_domain
+
+    def of(self, ranks: Sequence[Gpu]) -> "Group":
+        return Group(ranks, self.job, self.servers_per_domain)
+
+    def by_domain(self) -> list[list[Gpu]]:
+        domains: dict[int, list[Gpu]] = defaultdict(list)
         for gpu in self.ranks:
-            servers[gpu.server].append(gpu)
-        return [sorted(gpus) for gpus in servers.values()]
+            domains[self.domain(gpu)].append(gpu)
+        return [sorted(gpus) for gpus in domains.values()]
 
     def channels(self) -> list[list[list[Gpu]]]:
-        """For each channel, each server's GPUs in turn, from the one whose NIC the channel comes in by."""
-        servers = self.by_server()
-        count = self.job.channels or max(map(len, servers))
-        return [[gpus[c % len(gpus) :] + gpus[: c % len(gpus)] for gpus in servers] for c in range(count)]
+        """For each channel, each domain's GPUs in turn, from the one whose NIC the channel comes in by."""
+        domains = self.by_domain()
+        count = self.job.channels or max(map(len, domains))
+        return [[gpus[c % len(gpus) :] + gpus[: c % len(gpus)] for gpus in domains] for c in range(count)]
 
 
 def relayed(lanes: list[Lane]) -> list[Lane]:

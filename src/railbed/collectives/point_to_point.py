@@ -17,20 +17,26 @@ def messages(group: Group, wanted: Iterable[tuple[int, int, float]]) -> list[Lan
         # PXN can only go through a GPU that the communicator holds.
         on_rail = Gpu(source.server, target.rail)
         nic = on_rail if group.job.pxn and on_rail in members else source
-        remote = source.server != target.server
+        remote = group.domain(source) != group.domain(target)
         cargo = Cargo(sender * count + receiver)
         lanes.append(Lane(source, target, 1, aligned(size), (), nic if remote else None, 0, cargo))
     return lanes
 
 
-def all_to_all(group: Group, size: int) -> list[Lane]:
+def all_to_all_sizes(group: Group, size: int) -> list[float]:
+    """What each rank gets from each of the others."""
     count = len(group.ranks)
     # Popular experts lie scattered over servers and rails, not side by side.
     by_popularity = sorted(range(count), key=lambda rank: rank * _GOLDEN_RATIO % 1)
     weights = {rank: (place + 1) ** -group.job.skew for place, rank in enumerate(by_popularity)}
     per_weight = size / sum(weights.values())
+    return [per_weight * weights[rank] for rank in range(count)]
+
+
+def all_to_all(group: Group, size: int) -> list[Lane]:
+    count, sizes = len(group.ranks), all_to_all_sizes(group, size)
     pairs = ((rank, (rank + distance) % count) for distance in range(1, count) for rank in range(count))
-    return messages(group, ((sender, receiver, per_weight * weights[receiver]) for sender, receiver in pairs))
+    return messages(group, ((sender, receiver, sizes[receiver]) for sender, receiver in pairs))
 
 
 def send_receive(group: Group, size: int) -> list[Lane]:

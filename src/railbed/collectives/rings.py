@@ -1,4 +1,4 @@
-"""The collectives that NCCL runs on rings: through a server's GPUs, then on to the next server."""
+"""The collectives that NCCL runs on rings: through a scale-up domain's GPUs, then on to the next."""
 
 from collections.abc import Iterator
 
@@ -10,25 +10,23 @@ Hop = tuple[Gpu, Gpu, Gpu | None]
 
 
 def _rings(group: Group) -> Iterator[list[Hop]]:
-    for servers in group.channels():
-        ring = [gpu for gpus in servers for gpu in gpus]
-        exits = {gpus[0].server: gpus[-1 if group.job.cross_nic == 1 else 0] for gpus in servers}
-        yield [
-            (source, target, None if source.server == target.server else exits[source.server])
-            for source, target in zip(ring, ring[1:] + ring[:1], strict=True)
-        ]
+    for domains in group.channels():
+        ring = [gpu for gpus in domains for gpu in gpus]
+        exits = {gpus[-1]: gpus[-1 if group.job.cross_nic == 1 else 0] for gpus in domains}
+        nics = [exits.get(gpu) if len(domains) > 1 else None for gpu in ring]
+        yield list(zip(ring, ring[1:] + ring[:1], nics, strict=True))
 
 
 def _round_the_ring(group: Group, size: int, *, steps: int, reducing: int, behind: int) -> list[Lane]:
     """Each rank passes on what it received in the step before. Chunk p belongs to the rank at place p."""
     count, rings = len(group.ranks), list(_rings(group))
+    chunk = aligned(size / count / len(rings))
     lanes = []
     for channel, ring in enumerate(rings):
         base = channel * count
         for place, (source, target, nic) in enumerate(ring):
             needs = (Need(base + (place - 1) % count, lead=1),)
             cargo = Cargo(base, place - behind, -1, count, reducing)
-            chunk = aligned(size / count / len(rings))
             lanes.append(Lane(source, target, steps, chunk, needs, nic, channel, cargo))
     return lanes
 

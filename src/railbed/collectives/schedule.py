@@ -8,6 +8,7 @@ from railbed.collectives.ideal import transfer_fabric_s
 from railbed.collectives.lanes import Group, Lane, relayed
 from railbed.collectives.placement import place
 from railbed.collectives.training import training_step
+from railbed.errors import InputError
 from railbed.fabric.graph import Fabric, Gpu
 from railbed.fabric.paths import Paths
 from railbed.spec.workload import Job, Workload
@@ -40,7 +41,7 @@ class Schedule:
 def schedules(fabric: Fabric, workload: Workload, seed: int) -> list[Schedule]:
     placements = place(fabric, workload.jobs, seed)
     return [
-        _schedule(fabric, Group(ranks, job), size)
+        _schedule(fabric, Group(ranks, job, fabric.spec.servers_per_domain), size)
         for job, ranks in zip(workload.jobs, placements, strict=True)
         for size in job.sizes
     ]
@@ -73,24 +74,28 @@ def _require_room(group: Group) -> None:
     if plan := job.training:
         per_rank = 2 * plan.microbatches * (plan.tensor + 2 * plan.expert)
     else:
-        per_rank = count if job.collective == "all-to-all" else job.channels or len(group.by_server()[0])
+        per_rank = count if job.collective == "all-to-all" else job.channels or len(group.by_domain()[0])
     if count * per_rank > MAX_LANES:
         raise job.error(f"job '{job.name}' has {count * per_rank:,} connections; the limit is {MAX_LANES:,}")
 
 
 def _require_paths(fabric: Fabric, group: Group, lanes: list[Lane]) -> None:
-    paths, job = Paths(fabric), group.job
+    paths = Paths(fabric)
     for lane in lanes:
         if lane.nic and not paths.connected(lane.nic, lane.target):
-            if len({tuple(gpu.rail for gpu in gpus) for gpus in group.by_server()}) > 1:
-                advice, key = "Give the job the same GPUs in every server", "placement"
-            elif job.cross_nic == 1 and lane.steps > 1:
-                advice, key = "Set 'cross_nic: 0'", "cross_nic"
-            else:
-                advice, key = ("Set 'pxn: true'", "pxn") if not job.pxn else ("Align its ranks", "placement")
-            raise job.error(
-                f"job '{job.name}' needs a path from {lane.nic} to {lane.target}, and in "
-                f"{fabric.spec.design} no link joins rail {lane.nic.rail} to rail "
-                f"{lane.target.rail}. {advice}",
-                key,
-            )
+            raise no_path_in_design(fabric, group, lane.nic, lane.target, lane.steps)
+
+
+def no_path_in_design(fabric: Fabric, group: Group, nic: Gpu, target: Gpu, steps: int) -> InputError:
+    job = group.job
+    if len({tuple(gpu.rail for gpu in gpus) for gpus in group.by_domain()}) > 1:
+        advice, key = "Give the job the same GPUs in every server", "placement"
+    elif job.cross_nic == 1 and steps > 1:
+        advice, key = "Set 'cross_nic: 0'", "cross_nic"
+    else:
+        advice, key = ("Set 'pxn: true'", "pxn") if not job.pxn else ("Align its ranks", "placement")
+    return job.error(
+        f"job '{job.name}' needs a path from {nic} to {target}, and in "
+        f"{fabric.spec.design} no link joins rail {nic.rail} to rail {target.rail}. {advice}",
+        key,
+    )

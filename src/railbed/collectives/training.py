@@ -4,65 +4,77 @@ A GPU does one thing at a time, so communication does not overlap with compute, 
 stage does not wait for what it sends to the next.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from railbed.collectives.catalogue import COLLECTIVES
 from railbed.collectives.lanes import WHOLE, Group, Lane, Need
 from railbed.collectives.point_to_point import messages
 from railbed.fabric.graph import Gpu
-from railbed.spec.workload import Collective, Job, Training
+from railbed.spec.workload import Collective, Training
 
 
-class _Step:
-    def __init__(self, job: Job) -> None:
-        self.lanes: list[Lane] = []
-        self._job = job
-        self._awaits: dict[Gpu, list[int]] = {}
+class Operation(NamedTuple):
+    """Each of its lanes starts when its source has all that earlier operations meant for it."""
 
-    def add(self, lanes: list[Lane]) -> None:
-        """Each lane starts when its source has all that was meant for it so far."""
-        base = len(self.lanes)
-        for lane in lanes:
-            own = (Need(base + need.lane, need.lead) for need in lane.needs)
-            earlier = (Need(index, WHOLE) for index in self._awaits.get(lane.source, ()))
-            self.lanes.append(lane._replace(needs=(*own, *earlier), cargo=None))
-        for index, lane in enumerate(lanes, start=base):
-            self._awaits.setdefault(lane.target, []).append(index)
+    kind: Collective | Literal["compute", "next-stage"]
+    gpus: tuple[Gpu, ...]
+    """In `next-stage`, the first half sends to the second."""
+    size: int = 0
+    compute_fabric_s: float = 0.0
 
-    def compute(self, gpus: Sequence[Gpu], fabric_s: float) -> None:
-        self.add([Lane(gpu, gpu, 1, 0, compute_fabric_s=fabric_s) for gpu in gpus])
-        for gpu in gpus:
-            del self._awaits[gpu][:-1]  # waiting for the compute implies the rest
+    def lanes(self, job: Group) -> list[Lane]:
+        if self.kind == "compute":
+            return [Lane(gpu, gpu, 1, 0, compute_fabric_s=self.compute_fabric_s) for gpu in self.gpus]
+        if self.kind == "next-stage":
+            width = len(self.gpus) // 2
+            return messages(job.of(self.gpus), ((n, width + n, self.size) for n in range(width)))
+        return COLLECTIVES[self.kind].lanes(job.of(self.gpus), self.size)
 
-    def collective(self, kind: Collective, gpus: Sequence[Gpu], size: int) -> None:
-        if len(gpus) > 1 and size:
-            self.add(COLLECTIVES[kind].lanes(Group(gpus, self._job), size))
+    @property
+    def is_empty(self) -> bool:
+        return self.kind != "compute" and (len(self.gpus) == 1 or not self.size)
 
 
-def training_step(group: Group, plan: Training) -> list[Lane]:
-    step = _Step(group.job)
+def operations(group: Group, plan: Training) -> list[Operation]:
     width = plan.tensor * plan.data
-    stages = [group.ranks[start : start + width] for start in range(0, plan.gpus, width)]
+    stages = [tuple(group.ranks[start : start + width]) for start in range(0, plan.gpus, width)]
+    step: list[Operation] = []
     for order, compute in ((stages, plan.compute), (stages[::-1], 2 * plan.compute)):
         # Later stages go first in each tick, so that a stage waits only for its own microbatch.
         for tick in range(plan.microbatches + plan.pipeline - 1):
             for place in reversed(range(max(0, tick - plan.microbatches + 1), min(tick + 1, plan.pipeline))):
-                _one_pass(step, plan, order[place], compute)
-                if place + 1 < plan.pipeline and plan.pipeline_size:
-                    both = Group([*order[place], *order[place + 1]], group.job)
-                    step.add(messages(both, ((n, width + n, plan.pipeline_size) for n in range(width))))
+                step += _one_pass(plan, order[place], compute)
+                if place + 1 < plan.pipeline:
+                    step.append(Operation("next-stage", order[place] + order[place + 1], plan.pipeline_size))
     for stage in stages:
         for shard in range(plan.tensor):
-            step.collective("all-reduce", stage[shard :: plan.tensor], plan.gradient_size)
-    return step.lanes
+            step.append(Operation("all-reduce", stage[shard :: plan.tensor], plan.gradient_size))
+    return [operation for operation in step if not operation.is_empty]
 
 
-def _one_pass(step: _Step, plan: Training, stage: Sequence[Gpu], compute_fabric_s: float) -> None:
-    step.compute(stage, compute_fabric_s)
+def _one_pass(plan: Training, stage: tuple[Gpu, ...], compute_fabric_s: float) -> Iterator[Operation]:
+    yield Operation("compute", stage, compute_fabric_s=compute_fabric_s)
     for start in range(0, len(stage), plan.tensor):
-        step.collective("all-reduce", stage[start : start + plan.tensor], plan.tensor_size)
+        yield Operation("all-reduce", stage[start : start + plan.tensor], plan.tensor_size)
     for _ in ("dispatch", "combine"):
         for shard in range(plan.tensor):
             replicas = stage[shard :: plan.tensor]
             for start in range(0, plan.data, plan.expert):
-                step.collective("all-to-all", replicas[start : start + plan.expert], plan.expert_size)
+                yield Operation("all-to-all", replicas[start : start + plan.expert], plan.expert_size)
+
+
+def training_step(group: Group, plan: Training) -> list[Lane]:
+    lanes: list[Lane] = []
+    awaits: dict[Gpu, list[int]] = {}
+    for operation in operations(group, plan):
+        base = len(lanes)
+        for lane in operation.lanes(group):
+            own = (Need(base + need.lane, need.lead) for need in lane.needs)
+            earlier = (Need(index, WHOLE) for index in awaits.get(lane.source, ()))
+            lanes.append(lane._replace(needs=(*own, *earlier), cargo=None))
+        if operation.kind == "compute":  # waiting for the compute implies the rest
+            awaits |= {gpu: [] for gpu in operation.gpus}
+        for index in range(base, len(lanes)):
+            awaits.setdefault(lanes[index].target, []).append(index)
+    return lanes

@@ -1,4 +1,4 @@
-"""All-reduce on a double binary tree: a chain inside each server, and two trees over the servers."""
+"""All-reduce on a double binary tree: a chain inside each domain, and two trees over the domains."""
 
 from itertools import pairwise
 
@@ -27,15 +27,17 @@ def all_reduce(group: Group, size: int) -> list[Lane]:
     channels = group.channels()
     share = size / len(channels) / 2
     lanes: list[Lane] = []
-    for channel, servers in enumerate(channels):
-        chains = {child: parent for gpus in servers for parent, child in pairwise(gpus)}
-        for half, tree in enumerate(double_tree(len(servers))):
-            parents = chains | {servers[child][0]: servers[parent][0] for child, parent in tree.items()}
-            lanes += _up_and_down(parents, share, 2 * channel + half, first_lane=len(lanes))
+    for channel, domains in enumerate(channels):
+        chains = {child: parent for gpus in domains for parent, child in pairwise(gpus)}
+        for half, tree in enumerate(double_tree(len(domains))):
+            parents = chains | {domains[child][0]: domains[parent][0] for child, parent in tree.items()}
+            lanes += _up_and_down(group, parents, share, 2 * channel + half, first_lane=len(lanes))
     return lanes
 
 
-def _up_and_down(parents: dict[Gpu, Gpu], size: float, channel: int, first_lane: int) -> list[Lane]:
+def _up_and_down(
+    group: Group, parents: dict[Gpu, Gpu], size: float, channel: int, first_lane: int
+) -> list[Lane]:
     steps = pipeline_steps(size)
     up = {child: first_lane + 2 * index for index, child in enumerate(parents)}
     from_children: dict[Gpu, tuple[Need, ...]] = {}
@@ -43,7 +45,7 @@ def _up_and_down(parents: dict[Gpu, Gpu], size: float, channel: int, first_lane:
         from_children[parent] = (*from_children.get(parent, ()), Need(up[child]))
 
     def lane(source: Gpu, target: Gpu, needs: tuple[Need, ...], reducing: int) -> Lane:
-        nic = None if source.server == target.server else source
+        nic = None if group.domain(source) == group.domain(target) else source
         cargo = Cargo(channel * steps, 0, 1, steps, reducing)
         return Lane(source, target, steps, aligned(size / steps), needs, nic, channel, cargo)
 

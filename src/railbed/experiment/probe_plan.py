@@ -1,11 +1,13 @@
 """Which probe flows a run adds to its jobs."""
 
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
-from railbed.fabric.graph import Fabric, Gpu
+from railbed.fabric.graph import Fabric, Gpu, Port
 from railbed.fabric.paths import Paths
 from railbed.record.flows import Sighting
 from railbed.roce.frames import SOURCE_PORTS
@@ -42,8 +44,8 @@ def plan_survey(fabric: Fabric, paths: Paths, first_flow: int, chance: random.Ra
 
 
 def _neighbours(fabric: Fabric, paths: Paths) -> Iterator[tuple[Gpu, Gpu]]:
-    rails = fabric.spec.rails
-    alive = [gpu for gpu in fabric.gpus if paths.connected(gpu, gpu)]
+    rails = fabric.spec.compute_ports
+    alive = [gpu for gpu in fabric.nics if paths.connected(gpu, gpu)]
     rings: dict[object, list[Gpu]] = defaultdict(list)
     for gpu in alive:
         rings[gpu.rail].append(gpu)
@@ -60,7 +62,7 @@ def _neighbours(fabric: Fabric, paths: Paths) -> Iterator[tuple[Gpu, Gpu]]:
 
 def _leaf_pairs(fabric: Fabric, paths: Paths, chance: random.Random) -> Iterator[tuple[Gpu, Gpu, int]]:
     nics: dict[str, list[Gpu]] = defaultdict(list)
-    for gpu in fabric.gpus:
+    for gpu in fabric.nics:
         if paths.connected(gpu, gpu):
             nics[fabric.leaf(gpu)].append(gpu)
     # Leaves of one rail stand together, so the nearest pairs are those that jobs use most.
@@ -72,13 +74,10 @@ def _leaf_pairs(fabric: Fabric, paths: Paths, chance: random.Random) -> Iterator
             towards = paths.towards(last)
             if first not in towards:
                 continue
-            switches = {first, *(port.far.node for port in towards[first])}
-            groups = {tuple(port.id for port in towards[switch]) for switch in switches}
-            # A spine that has few of the leaf's uplinks must still get enough flows for its own group.
-            share = Counter(port.far.node for port in towards[first])
-            count = max(
-                FLOWS_PER_UPLINK * len(towards[first]) * -(-len(towards[s]) // n) for s, n in share.items()
-            )
+            shares = _shares(towards, first)
+            groups = {tuple(port.id for port in towards[switch]) for switch in shares}
+            # A switch that gets few of the flows must still get enough for its own group.
+            count = FLOWS_PER_UPLINK * max(math.ceil(len(towards[s]) / share) for s, share in shares.items())
             pair = _pair(nics[first], nics[last], chance)
             if pair and (flows + count <= SURVEY_BUDGET or not groups <= covered):
                 covered |= groups
@@ -86,6 +85,20 @@ def _leaf_pairs(fabric: Fabric, paths: Paths, chance: random.Random) -> Iterator
                 yield *pair, min(count, len(SOURCE_PORTS))
             elif pair:
                 yield *pair, 1
+
+
+def _shares(towards: Mapping[str, Sequence[Port]], first: str) -> dict[str, Fraction]:
+    """The share of the flows from `first` that each switch passes on, under a perfect hash."""
+    shares: dict[str, Fraction] = {}
+    ahead = {first: Fraction(1)}
+    while ahead := {switch: share for switch, share in ahead.items() if towards[switch]}:
+        shares |= ahead
+        reached: dict[str, Fraction] = defaultdict(Fraction)
+        for switch, share in ahead.items():
+            for peer, links in Counter(port.far.node for port in towards[switch]).items():
+                reached[peer] += share * links / len(towards[switch])
+        ahead = reached
+    return shares
 
 
 def _pair(sources: list[Gpu], targets: list[Gpu], chance: random.Random) -> tuple[Gpu, Gpu] | None:

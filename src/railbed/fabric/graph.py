@@ -1,5 +1,6 @@
 """Nodes, links and the questions that every later stage asks of them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -7,11 +8,15 @@ from typing import Literal, NamedTuple
 from railbed.errors import InputError, did_you_mean
 from railbed.spec.topology import Spec
 
-Role = Literal["server", "leaf", "spine"]
+Role = Literal["server", "leaf", "spine", "core"]
+COMPUTE = "compute"
 
 
 class Gpu(NamedTuple):
-    """A GPU, and the NIC beside it."""
+    """A GPU, and the NIC beside it.
+
+    A server's other ports count on from its last rail: its NICs' further ports, then the side networks'.
+    """
 
     server: int
     rail: int
@@ -34,6 +39,9 @@ class Node:
     loopback: str | None = None
     prefixes: tuple[str, ...] = ()
     """The blocks of NIC addresses that a leaf announces."""
+    pod: int | None = None
+    """Of a leaf or a spine, where there are cores."""
+    network: str = COMPUTE
 
     @property
     def announced(self) -> tuple[str, ...]:
@@ -58,7 +66,7 @@ class End:
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """`a` is the end nearer the servers."""
+    """`a` is the end nearer the servers. Between two leaves it is at the earlier one."""
 
     a: End
     b: End
@@ -106,6 +114,16 @@ class Fabric:
         return [Gpu(server, rail) for server in range(self.spec.servers) for rail in range(self.spec.rails)]
 
     @cached_property
+    def networks(self) -> list[str]:
+        """The network of each port of a server."""
+        return [COMPUTE] * self.spec.compute_ports + list(self.spec.side_networks)
+
+    @cached_property
+    def nics(self) -> list[Gpu]:
+        """Every port of every server. In a plain fabric these are the `gpus`."""
+        return [Gpu(server, n) for server in range(self.spec.servers) for n in range(len(self.networks))]
+
+    @cached_property
     def ports(self) -> list[Port]:
         ends = (pair for link in self.links for pair in ((link.a, link.b), (link.b, link.a)))
         return [Port(index, near, far) for index, (near, far) in enumerate(ends)]
@@ -129,15 +147,26 @@ class Fabric:
     def leaf(self, gpu: Gpu) -> str:
         return self.nic(gpu).far.node
 
+    def rail_of(self, nic: Gpu) -> int | None:
+        """None on a side network."""
+        return nic.rail % self.spec.rails if nic.rail < self.spec.compute_ports else None
+
+    def network_of(self, port: Port) -> str:
+        return self.by_name[self.links[port.link].b.node].network
+
+    def speed_bps(self, port: Port) -> int:
+        return self.spec.side_networks.get(self.network_of(port), self.spec).link_speed
+
     def ports_between(self, node: str, peer: str) -> list[Port]:
         return [port for port in self.ports_of[node] if port.far.node == peer]
 
     def summary(self) -> str:
-        counts = [(sum(node.role == role for node in self.nodes), role) for role in ("leaf", "spine")]
+        roles = Counter(node.role if node.network == COMPUTE else "side switch" for node in self.switches)
+        counts = [(roles[role], role) for role in dict.fromkeys(("leaf", "spine", *roles))]
         parts = [counted(len(self.gpus), "GPU"), *(counted(*count) for count in counts)]
         return f"{self.spec.design}, {', '.join(parts)}, {counted(len(self.links), 'link')}"
 
 
 def counted(count: int, noun: str) -> str:
-    plural = {"leaf": "leaves", "switch": "switches"}.get(noun, noun + "s")
+    plural = "leaves" if noun == "leaf" else noun + ("es" if noun.endswith("ch") else "s")
     return f"{count:,} {noun if count == 1 else plural}"

@@ -18,8 +18,10 @@ def nearest_changes(spec: Spec) -> list[Change]:
     ratios = {Fraction(down, up) for down in range(1, 9) for up in (1, 2, 3) if down >= up}
     ports = [1 << power for power in range(13) if 1 << power > spec.switch_ports]
     candidates: dict[str, Iterable[Any]] = {
-        "spines": _around(spec.spines, spec.switch_ports),
-        "servers_per_unit": _around(spec.servers_per_unit, spec.switch_ports),
+        "spines": _around(spec.spines, spec.radix),
+        "servers_per_unit": _around(spec.servers_per_unit, spec.radix),
+        "units_per_pod": _around(spec.units_per_pod, spec.radix),
+        "cores": [*_around(spec.cores, 4096), None] if spec.cores is not None else [],
         "oversubscription": sorted(ratios, key=lambda ratio: (abs(ratio - spec.oversubscription), ratio)),
         "switch_ports": ports,
     }
@@ -30,7 +32,8 @@ def nearest_changes(spec: Spec) -> list[Change]:
     ]
     if found:
         return found[:3]
-    defaults: Change = {"spines": None, "servers_per_unit": None, "oversubscription": Fraction(1)}
+    defaults: Change = dict.fromkeys(("spines", "servers_per_unit", "units_per_pod", "cores"))
+    defaults |= dict.fromkeys(("oversubscription", "core_oversubscription"), Fraction(1))
     reset = {key: value for key, value in defaults.items() if getattr(spec, key) != value}
     attempts: list[Change] = [reset, *(reset | {"switch_ports": count} for count in ports)]
     return list(islice(_buildable(spec, attempts), 1))
@@ -40,7 +43,7 @@ def describe(change: Change) -> str:
     return " with ".join(
         f"no '{key}'"
         if value is None
-        else f"'{key}: {ratio_text(value) if key == 'oversubscription' else value}'"
+        else f"'{key}: {ratio_text(value) if isinstance(value, Fraction) else value}'"
         for key, value in change.items()
     )
 

@@ -1,8 +1,14 @@
-"""The paths that the design intends: shortest, up and then down, never through a server."""
+"""The paths that the design intends: shortest, up and then down, never through a server.
+
+A butterfly has no up or down. Its paths are the shortest of one or two links between leaves.
+"""
 
 from collections.abc import Set
 
-from railbed.fabric.graph import Fabric, Gpu, Port
+from railbed.fabric.graph import COMPUTE, Fabric, Gpu, Port
+
+BUTTERFLY_HOPS = 2
+"""Enough for any two leaves, and too few for a detour to leave its rail."""
 
 
 class Paths:
@@ -26,8 +32,11 @@ class Paths:
         """For every switch that can reach the switch `target`, its next-hop group."""
         if target not in self._towards:
             groups: dict[str, list[Port]] = {target: []}
-            self._spread(groups, upwards=True)
-            self._spread(groups, upwards=False)
+            if self._fabric.spec.design == "butterfly" and self._fabric.by_name[target].network == COMPUTE:
+                self._spread(groups, upwards=None, hops=BUTTERFLY_HOPS)
+            else:
+                self._spread(groups, upwards=True)
+                self._spread(groups, upwards=False)
             self._towards[target] = groups | (self._preferred.towards(target) if self._preferred else {})
         return self._towards[target]
 
@@ -38,13 +47,30 @@ class Paths:
         nic = self._fabric.nic(source)
         return nic.link not in self._down and self.reaches(nic.far.node, target)
 
-    def _spread(self, groups: dict[str, list[Port]], *, upwards: bool) -> None:
+    def stripes(self, source: Gpu, target: Gpu) -> list[tuple[Gpu, Gpu]]:
+        """The ports of two NICs that share a connection: like with like, or whatever has a path left."""
+        spec = self._fabric.spec
+        if spec.nic_ports == 1 or source.rail >= spec.rails:
+            return [(source, target)]
+        sources, targets = (
+            [Gpu(gpu.server, rail) for rail in range(gpu.rail, spec.compute_ports, spec.rails)]
+            for gpu in (source, target)
+        )
+        alike = list(zip(sources, targets, strict=True))
+        crossed = zip(sources, reversed(targets), strict=True)
+        return (
+            [pair for pair in alike if self.connected(*pair)]
+            or [pair for pair in crossed if self.connected(*pair)]
+            or alike
+        )
+
+    def _spread(self, groups: dict[str, list[Port]], *, upwards: bool | None, hops: int = 2) -> None:
         frontier = list(groups)
-        while frontier:
+        for _ in range(hops):
             reached: dict[str, list[Port]] = {}
             for switch in frontier:
                 for port in self._trunks[switch]:
-                    if port.faces_up == upwards and port.far.node not in groups:
+                    if upwards in (None, port.faces_up) and port.far.node not in groups:
                         reached.setdefault(port.far.node, []).append(self._fabric.ports[port.peer])
             groups.update(reached)
             frontier = list(reached)

@@ -1,6 +1,6 @@
 """A switch's FRR configuration: eBGP on every link to another switch, with ECMP."""
 
-from railbed.fabric.graph import Fabric, Node
+from railbed.fabric.graph import COMPUTE, Fabric, Node
 
 MAX_PATHS = 256
 """The most next hops that distributions build FRR for."""
@@ -15,6 +15,9 @@ def _bfd_profile(fabric: Fabric) -> list[str]:
 def frr_conf(fabric: Fabric, switch: Node) -> str:
     peers = [(port, fabric.by_name[port.far.node]) for port in fabric.ports_of[switch.name]]
     peers = [(port, peer) for port, peer in peers if peer.asn]
+    # A leaf offers its own routes. In a butterfly it also offers its neighbours', and no longer ones.
+    flat = fabric.spec.design == "butterfly" and switch.network == COMPUTE
+    offered, pattern = ("NEAR", "^[0-9]*$") if flat else ("OWN", "^$")
     lines = [
         "frr defaults datacenter",
         f"hostname {switch.name}",
@@ -22,7 +25,7 @@ def frr_conf(fabric: Fabric, switch: Node) -> str:
         "! With kernel nexthop groups, FRR 8 does not put a healed link back into its group.",
         "no zebra nexthop kernel enable",
         "!",
-        "bgp as-path access-list OWN seq 5 permit ^$",
+        f"bgp as-path access-list {offered} seq 5 permit {pattern}",
         "!",
         *_bfd_profile(fabric),
         f"router bgp {switch.asn}",
@@ -42,6 +45,6 @@ def frr_conf(fabric: Fabric, switch: Node) -> str:
         ]
     lines += [" address-family ipv4 unicast", *(f"  network {prefix}" for prefix in switch.announced)]
     if switch.role == "leaf":
-        lines.append("  neighbor FABRIC filter-list OWN out")
+        lines.append(f"  neighbor FABRIC filter-list {offered} out")
     lines += [f"  maximum-paths {min(max(64, len(peers)), MAX_PATHS)}", " exit-address-family", "exit"]
     return "\n".join(lines) + "\n"

@@ -9,7 +9,7 @@ MTU = 9000
 FIRST_RAIL_TABLE = 100
 FIVE_TUPLE = 0x37
 """fib_multipath_hash_fields: both addresses, the protocol and both ports."""
-_PROTOCOL = 0x04
+_PROTOCOL, _TARGET_PORT = 0x04, 0x20
 _LAST_RESORT = "metric 4278198272"  # FRR reads this as distance 255, so any of its own routes wins
 DROP_UNROUTED = f"route replace blackhole {addressing.FABRIC_PREFIX} {_LAST_RESORT}"
 
@@ -39,9 +39,10 @@ def sysctl_conf(node: Node) -> str:
 def unseeded_hash_fields(switch: Node) -> int:
     """Before Linux 6.11 all switches share one seed, and a spine would repeat the leaf's choice.
 
-    Leaving out the protocol, which is the same in every RoCE packet, gives spines another hash.
+    Leaving out a field that is the same in every RoCE packet gives each tier another hash.
     """
-    return FIVE_TUPLE & ~_PROTOCOL if switch.role == "spine" else FIVE_TUPLE
+    odd_pod = _TARGET_PORT * ((switch.pod or 0) % 2)
+    return FIVE_TUPLE & ~{"spine": _PROTOCOL | odd_pod, "core": _TARGET_PORT}.get(switch.role, 0)
 
 
 def ip_batch(fabric: Fabric, node: Node) -> str:

@@ -3,14 +3,15 @@
 import json
 from typing import Any
 
-from railbed.fabric.graph import End, Fabric, Node
+from railbed.fabric.graph import COMPUTE, End, Fabric, Node
 from railbed.render.linux import MTU
 from railbed.render.sonic_qos import lossless_tables
 
 MAX_PORTS = 1024
 """Of the virtual switch in the image."""
 _MAX_SPEED_MBPS = 1_600_000
-_TYPES = {"server": "Server", "leaf": "ToRRouter", "spine": "LeafRouter"}  # SONiC's names for the tiers
+# SONiC's names for the tiers.
+_TYPES = {"server": "Server", "leaf": "ToRRouter", "spine": "LeafRouter", "core": "SpineRouter"}
 _DEFAULT_SKU = {"platform": "x86_64-kvm_x86_64-r0", "hwsku": "Force10-S6000"}
 # Where the four lanes of each of its ports begin.
 _FIRST_LANES = (
@@ -21,8 +22,9 @@ _FIRST_LANES = (
 
 def require_runnable(fabric: Fabric) -> None:
     spec, instead = fabric.spec, "`switch_os: frr` has no such limit"
-    if spec.link_speed % 10**6 or spec.link_speed > _MAX_SPEED_MBPS * 10**6:
-        raise spec.error(f"SONiC takes speeds in whole Mbit/s up to 1600G; {instead}", "link_speed")
+    for network in (spec, *spec.side_networks.values()):
+        if network.link_speed % 10**6 or network.link_speed > _MAX_SPEED_MBPS * 10**6:
+            raise network.error(f"SONiC takes speeds in whole Mbit/s up to 1600G; {instead}", "link_speed")
     for switch in fabric.switches:
         if (ports := len(fabric.ports_of[switch.name])) > MAX_PORTS:
             raise spec.error(
@@ -38,11 +40,14 @@ def port_name(end: End) -> str:
 def _port(fabric: Fabric, end: End) -> dict[str, str]:
     index = end.number - 1
     first = _FIRST_LANES[index] if index < len(_FIRST_LANES) else 4 * index + 1
+    network = fabric.by_name[end.node].network
+    breakout = fabric.spec.breakout if network == COMPUTE else 1
+    cage, part = divmod(index, breakout)
     return {
         "lanes": ",".join(str(first + lane) for lane in range(4)),
-        "alias": f"etp{end.number}",
-        "index": str(index),
-        "speed": str(fabric.spec.link_speed // 10**6),
+        "alias": f"etp{cage + 1}" + ("abcdefgh"[part] if breakout > 1 else ""),
+        "index": str(cage),
+        "speed": str(fabric.spec.side_networks.get(network, fabric.spec).link_speed // 10**6),
     }
 
 

@@ -8,12 +8,16 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from railbed.spec.examples import find
+from railbed.spec.latency import Latency
+from railbed.spec.names import Names
 from railbed.spec.section import FORMAT_VERSION, AnyCase, Name, Section, Version, shown
+from railbed.spec.side_networks import SIDE_NETWORKS, FrontEnd, OutOfBand, Storage
 from railbed.spec.units import RateBps, Ratio, WallSeconds
 from railbed.spec.yaml_reader import Origin, read_yaml
 
-Design = Literal["rail-optimized", "planes", "rail-only", "clos"]
+Design = Literal["rail-optimized", "planes", "rail-only", "clos", "butterfly"]
 SwitchOs = Literal["sonic", "frr"]
+MAX_SERVER_PORTS = 128
 
 
 def _image_name(name: str) -> str:
@@ -35,7 +39,7 @@ class Images(Section):
 
 
 class Spec(Section):
-    """A GPU cluster's compute fabric."""
+    """A GPU cluster's compute fabric, and the networks beside it."""
 
     version: Version = FORMAT_VERSION
     name: Name = "fabric"
@@ -48,20 +52,70 @@ class Spec(Section):
     servers_per_unit: int | None = Field(default=None, ge=1, le=16_384)
     """Servers that share one leaf per rail. The default is as many as switch_ports allows."""
     switch_ports: int = Field(default=64, ge=1, le=4096)
+    breakout: int = Field(default=1, ge=1, le=8)
+    """The links that each switch port is split into: 2 makes two 400G links of an 800G port."""
     spines: int | None = Field(default=None, ge=0, le=4096)
-    """Per plane in `planes`. The default is the fewest that have the ports and share uplinks evenly."""
+    """Per plane, and per pod. The default is the fewest that have the ports and share uplinks evenly."""
     oversubscription: Ratio = Fraction(1)
     """A full leaf's downlinks over its uplinks."""
+    units_per_pod: int | None = Field(default=None, ge=1, le=4096)
+    """Units that share spines. Setting it asks for cores, which otherwise come when spines are full."""
+    cores: int | None = Field(default=None, ge=0, le=65_536)
+    """Per plane. The default is the fewest that have the ports and share the spines' uplinks evenly."""
+    core_oversubscription: Ratio = Fraction(1)
+    """A full spine's downlinks over its uplinks."""
+    nic_ports: int = Field(default=1, ge=1, le=8)
+    """Ports of each NIC. Each has link_speed, and a leaf of its own."""
+    nic_wiring: Annotated[Literal["multi-plane", "dual-homed"], AnyCase] = "multi-plane"
+    """Whether each of a NIC's ports has its own spines, or all share them."""
+    scale_up_domain: int | None = Field(default=None, ge=1, le=4096)
+    """GPUs that reach each other without the fabric. The default is one server's."""
     scale_up_speed: RateBps = 450 * 8 * 10**9
-    """Each GPU's link to the others in its server, each way."""
+    """Each GPU's link to the others in its domain, each way."""
     pcie_speed: RateBps | None = None
     """A ceiling on what a NIC sends, as when GPUDirect is off."""
+    storage: Storage | None = None
+    front_end: FrontEnd | None = None
+    out_of_band: OutOfBand | None = None
+    transport: Annotated[Literal["roce", "infiniband"], AnyCase] = "roce"
+    """InfiniBand is for the model; no lab runs it."""
+    adaptive_routing: bool = True
+    """Of InfiniBand. Without it, a switch has one fixed port for each destination."""
+    in_network_reduction: bool = False
+    """Of InfiniBand: the switches add up an all-reduce."""
+    latency: Latency = Field(default_factory=Latency)
+    optics: Annotated[Literal["dsp", "lpo", "cpo"], AnyCase] = "dsp"
+    """The kind of transceiver that the model prices."""
     bfd: bool = False
     """Whether BFD watches every BGP session. Three missed packets end one."""
     bfd_interval: WallSeconds = Field(default=0.2, ge=0.05, le=10)
     switch_os: Annotated[SwitchOs | None, AnyCase] = None
     """What the switches of a Containerlab lab run. The default is sonic. Namespaces always run FRR."""
     images: Images = Field(default_factory=Images)
+    names: Names = Field(default_factory=Names)
+
+    @property
+    def gpus(self) -> int:
+        return self.servers * self.rails
+
+    @property
+    def radix(self) -> int:
+        """The links that a switch can take."""
+        return self.switch_ports * self.breakout
+
+    @property
+    def compute_ports(self) -> int:
+        """Of each server."""
+        return self.rails * self.nic_ports
+
+    @property
+    def side_networks(self) -> dict[str, Storage | FrontEnd | OutOfBand]:
+        found = {name: getattr(self, key) for name, key in SIDE_NETWORKS.items()}
+        return {name: network for name, network in found.items() if network}
+
+    @property
+    def servers_per_domain(self) -> int:
+        return (self.scale_up_domain or self.rails) // self.rails
 
     @property
     def container_os(self) -> SwitchOs:
@@ -71,7 +125,21 @@ class Spec(Section):
     def prepare(cls, values: dict[str, Any], origin: Origin) -> dict[str, Any]:
         if "topology" in values:
             raise origin.error("this is an experiment, where a rail spec was expected", "topology")
-        return {"name": name_from_file(origin.file, "fabric")} | values
+        # In a file, `storage:` with nothing under it asks for that network with its defaults.
+        bare = [key for key in SIDE_NETWORKS.values() if origin.file and values.get(key, ()) is None]
+        return {"name": name_from_file(origin.file, "fabric")} | values | {key: {} for key in bare}
+
+    def verify(self) -> None:
+        if (self.scale_up_domain or 0) % self.rails:
+            message = f"scale_up_domain counts GPUs, so it must be a multiple of rails ({self.rails})"
+            raise self.error(message, "scale_up_domain")
+        if (ports := self.compute_ports + len(self.side_networks)) > MAX_SERVER_PORTS:
+            raise self.error(f"a server would have {ports} ports; the limit is {MAX_SERVER_PORTS}", "rails")
+        if self.nic_wiring == "dual-homed" and self.nic_ports != 2:
+            raise self.error("a dual-homed NIC needs 'nic_ports: 2'", "nic_wiring")
+        for key in ("adaptive_routing", "in_network_reduction"):
+            if self.transport == "roce" and getattr(self, key) != Spec.model_fields[key].default:
+                raise self.error(f"'{key}' applies to 'transport: infiniband' only", key)
 
 
 def name_from_file(file: Path | None, fallback: str) -> str:
