@@ -23,4 +23,6 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     known = list(choices)
     if close := difflib.get_close_matches(word.lower()[:80], known, n=1):
         return f"did you mean '{close[0]}'?"
+    if not known:
+        return "there is none to choose from"
     return "choose from " + ", ".join(known[:24]) + (", …" if len(known) > 24 else "")

@@ -9,7 +9,7 @@ import pytest
 import railbed
 from railbed.checks.statistics import binomial_tail, is_uneven, would_expose_an_idle_member
 from railbed.fabric.graph import Gpu
-from railbed.faults.fault import Impact
+from railbed.faults.impact import Impact
 from railbed.record.flows import Outage
 from railbed.record.record import FaultRecord, MissingNextHop
 

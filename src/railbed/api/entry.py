@@ -1,6 +1,7 @@
 """From files to labs, generated folders and records."""
 
 import contextlib
+import dataclasses
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,8 +17,8 @@ from railbed.record.record import Record
 from railbed.record.storage import require_writable
 from railbed.render.folder import folder_files, write_folder
 from railbed.runtime import lifecycle
-from railbed.runtime.overrides import spec_in_force
 from railbed.runtime.protocol import Notify
+from railbed.runtime.variables import spec_in_force
 from railbed.spec.section import safe_name
 from railbed.spec.topology import Spec, load_spec
 
@@ -95,7 +96,7 @@ def run(
     if on:
         _require_same_fabric(experiment, on)
     with contextlib.nullcontext(on) if on else lab(fabric.spec, runtime=runtime, progress=progress) as live:
-        return live._run(plan, out)
+        return live._run(dataclasses.replace(plan, last_use=not on), out)
 
 
 def _require_same_fabric(experiment: Experiment, live: Lab) -> None:

@@ -90,21 +90,31 @@ class Lab:
             line, capture_output=capture, text=True, errors="replace", env=commands.environment()
         )
 
-    def fail(self, fault: Fault) -> None:
-        """Hold a fault until `heal`. Returns when the fabric has routed around it."""
-        if fault.at or fault.duration:
-            raise InputError("a fault by hand lasts until it is healed; give timed faults to a run")
-        active = injector.ActiveFault(str(fault), fault.impact(self.fabric), by_run=False)
-        self._require_routes(
-            call_inside(self._runtime, self._notify, injector.add_by_hand, self._state, active)
-        )
+    def fail(self, fault: Fault) -> str:
+        """Hold a fault until `heal`, or play one that heals itself. Gives its name once routes converge."""
+        if fault.at:
+            raise InputError("a fault by hand strikes now; give timed faults to a run")
+        tidy_after_killed_run(self._state, self._notify)
+        name, impact = fault.strike(self.fabric)
+        if spans := [(start_s, end_s) for start_s, end_s in fault.spans() if end_s]:
+            wrong = call_inside(
+                self._runtime, self._notify, injector.play_by_hand, self._state, name, impact, spans
+            )
+        else:
+            active = injector.ActiveFault(name, impact, by_run=False)
+            wrong = call_inside(self._runtime, self._notify, injector.add_by_hand, self._state, active)
+        self._require_routes(wrong)
+        return name
 
     def heal(self, *faults: Fault) -> list[str]:
         """Undo these faults, or all. Returns their names once the routes are back."""
+        tidy_after_killed_run(self._state, self._notify)
         active = injector.active_faults(self._state)
         names = [] if faults else [each.name for each in active]
         for fault in faults:
-            if not (same := [each.name for each in active if each.impact == fault.impact(self.fabric)]):
+            if not (
+                same := [each.name for each in active if each.impact == fault.strike(self.fabric).impact]
+            ):
                 known = did_you_mean(str(fault), (each.name for each in active)) if active else "none is"
                 raise InputError(f"'{fault}' is not in force; {known}")
             names += same

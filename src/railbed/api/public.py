@@ -1,12 +1,14 @@
 """The public API, all of it."""
 
-from railbed.api.builders import all_reduce, job, link_down, link_slow, switch_down
+from railbed.api.builders import all_reduce, fault, job, link_down, link_slow, switch_down
 from railbed.api.entry import attach, generate, lab, run, standing_labs, up
 from railbed.api.live_lab import Lab
 from railbed.checks.catalogue import judge
+from railbed.checks.damage import damages
 from railbed.checks.ecmp_spread import ecmp_spread
 from railbed.checks.failure_isolation import failure_isolation
 from railbed.checks.rail_locality import rail_locality
+from railbed.checks.suspects import suspects
 from railbed.errors import InputError, LabError, RailbedError
 from railbed.record.record import Record
 from railbed.record.storage import load_record
@@ -19,8 +21,10 @@ __all__ = [
     "Record",
     "all_reduce",
     "attach",
+    "damages",
     "ecmp_spread",
     "failure_isolation",
+    "fault",
     "generate",
     "job",
     "judge",
@@ -31,6 +35,7 @@ __all__ = [
     "rail_locality",
     "run",
     "standing_labs",
+    "suspects",
     "switch_down",
     "up",
 ]

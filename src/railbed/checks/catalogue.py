@@ -3,7 +3,24 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from railbed.checks import ecmp_spread, every_run, failure_isolation, rail_locality
+from railbed.checks import (
+    congestion_locality,
+    convergence_time,
+    ecmp_spread,
+    every_run,
+    failure_isolation,
+    healthy_links,
+    lossless,
+    min_busbw,
+    no_loops,
+    path_mtu,
+    rail_locality,
+    reachability,
+    recovery,
+    routing,
+    tail_latency,
+)
+from railbed.checks.job_limits import JobLimits
 from railbed.checks.verdict import Judgement, Result, overall
 from railbed.errors import InputError, did_you_mean
 from railbed.record.record import Record
@@ -13,13 +30,24 @@ from railbed.spec.yaml_reader import origin_of
 
 class Check(NamedTuple):
     judge: Callable[..., Result]
-    limits: type[Section]
+    limits: type[Section] = Section
 
 
 CHECKS = {
     rail_locality.NAME: Check(rail_locality.rail_locality, rail_locality.Limits),
     ecmp_spread.NAME: Check(ecmp_spread.ecmp_spread, ecmp_spread.Limits),
     failure_isolation.NAME: Check(failure_isolation.failure_isolation, failure_isolation.Limits),
+    reachability.NAME: Check(reachability.reachability),
+    routing.NAME: Check(routing.routing),
+    path_mtu.NAME: Check(path_mtu.path_mtu, path_mtu.Limits),
+    no_loops.NAME: Check(no_loops.no_loops),
+    healthy_links.NAME: Check(healthy_links.healthy_links),
+    convergence_time.NAME: Check(convergence_time.convergence_time, convergence_time.Limits),
+    recovery.NAME: Check(recovery.recovery, recovery.Limits),
+    min_busbw.NAME: Check(min_busbw.min_busbw, min_busbw.Limits),
+    tail_latency.NAME: Check(tail_latency.tail_latency, tail_latency.Limits),
+    lossless.NAME: Check(lossless.lossless, JobLimits),
+    congestion_locality.NAME: Check(congestion_locality.congestion_locality, congestion_locality.Limits),
 }
 DEFAULT_CHECKS = (rail_locality.NAME, ecmp_spread.NAME, failure_isolation.NAME)
 
@@ -46,13 +74,16 @@ def parse_expectations(value: object) -> dict[str, Section]:
     return expected
 
 
-def judge(record: Record) -> Judgement:
-    """The checks that the record's experiment expects, and those that hold for every run."""
+def judge(record: Record, expect: object = None) -> Judgement:
+    """The checks that the record's experiment expects, or `expect`; and those that hold for every run."""
     try:
-        expected = parse_expectations(record.expect)
+        expected = parse_expectations(record.expect if expect is None else expect)
     except ValueError as error:
-        raise InputError(f"the record's checks: {error}") from None
+        raise InputError(f"the record's checks: {error}" if expect is None else str(error)) from None
     results = [CHECKS[name].judge(record, **dict(limits)) for name, limits in expected.items()]
     if failure_isolation.NAME not in expected:
         results += every_run.loss_is_explained(record)
-    return overall([*results, *every_run.jobs_complete(record)])
+    results = [*every_run.overrides_apply(record), *results, *every_run.jobs_complete(record)]
+    if record.route_gaps and routing.NAME not in expected and overall(results).verdict == "fail":
+        results.append(routing.routing(record))  # it often names the cause of the others
+    return overall(results)

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from railbed.checks.loss import unexplained_loss
 from railbed.checks.timeline import Timeline
 from railbed.checks.trust import failed_if_trusted
-from railbed.checks.verdict import Offence, Result
+from railbed.checks.verdict import Offence, Result, failed
+from railbed.fabric.graph import Gpu
+from railbed.faults.impact import combined
+from railbed.faults.targets import listed
 from railbed.record.record import Record
 
 
@@ -14,15 +17,42 @@ def loss_is_explained(record: Record) -> Iterator[Result]:
         yield failed_if_trusted("unexplained-loss", record, offences)
 
 
+def overrides_apply(record: Record) -> Iterator[Result]:
+    by_line: dict[tuple[str, str, str], list[str]] = {}
+    for node, where, line, why in record.rejections:
+        by_line.setdefault((where, line.strip(), why), []).append(node)
+    offences = [
+        Offence(f"{where}: {listed(nodes)} rejected {line!r}: {why}", tuple(nodes))
+        for (where, line, why), nodes in by_line.items()
+    ]
+    if offences:
+        yield failed("overrides", offences)
+
+
+def _met_a_gray_fault(record: Record, ends: tuple[Gpu, Gpu]) -> bool:
+    """A storm holds up more than its own link."""
+    impact = combined(fault.impact for fault in record.faults)
+    flows = (flow for flow in record.flows if flow.job and {flow.source, flow.target} == set(ends))
+    nodes = {record.fabric.ports[port].near.node for port, _ in impact.mtus}
+    links = {record.fabric.nic(gpu).link for gpu in ends}
+    return bool(impact.storms or links & impact.gray_links) or any(
+        seen.port // 2 in impact.gray_links or record.fabric.ports[seen.port].near.node in nodes
+        for flow in flows
+        for seen in flow.sightings
+    )
+
+
 def jobs_complete(record: Record) -> Iterator[Result]:
-    """A job may die only on a queue pair that a declared fault left with no path."""
+    """A job may die only on a queue pair that a declared fault left with no path, or with a bad one."""
     stretches = Timeline(record).stretches
     offences = [
         Offence(
             f"{job.name}: {job.failure}, which had a path all along", tuple(gpu.node for gpu in job.broken)
         )
         for job in record.jobs
-        if job.broken and all(stretch.paths.connected(*job.broken) for stretch in stretches)
+        if job.broken
+        and all(stretch.paths.connected(*job.broken) for stretch in stretches)
+        and not _met_a_gray_fault(record, job.broken)
     ]
     if offences:
         yield failed_if_trusted("jobs-complete", record, offences)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from railbed.checks.damage import gaps
 from railbed.checks.loss import crossed, unexplained_loss
 from railbed.checks.timeline import Stretch, Timeline
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
 from railbed.fabric.graph import counted
+from railbed.fabric.paths import Paths
 from railbed.record.flows import Flow, Outage
 from railbed.record.record import FAULT_DELAY_LIMIT_S, FaultRecord, Record
 from railbed.spec.section import Section
@@ -29,12 +31,13 @@ def failure_isolation(record: Record, **settings: object) -> Result:
         *unexplained_loss(record, timeline),
         *_slow_recoveries(record, timeline, probes, limit_s),
         *_impossible_deliveries(record, timeline, probes),
+        *_failed_drains(record, timeline),
     ]
     if offences:
         return failed_if_trusted(NAME, record, offences)
     for doubt in _doubts(record, timeline, probes):
         return Result(NAME, "inconclusive", doubt)
-    faults = [fault for fault in record.faults if fault.impact.down]
+    faults = [fault for fault in record.faults if timeline.links_of(fault) and not fault.repeat]
     if not faults:
         lost = sum(flow.sent - flow.received for flow in record.flows)
         total = counted(sum(flow.sent for flow in record.flows), "packet")
@@ -83,12 +86,13 @@ def _sure_to_be_cut(record: Record, stretch: Stretch) -> tuple[float, float]:
 def _impossible_deliveries(record: Record, timeline: Timeline, probes: list[Flow]) -> Iterator[Offence]:
     for stretch in timeline.stretches if probes else ():
         start_s, end_s = _sure_to_be_cut(record, stretch)
+        wires = Paths(record.fabric, stretch.impact.cut_links)
         for flow in probes if start_s < end_s else ():
             stalled = any(
                 o.first_lost_wall_s <= start_s and (end_s <= o.last_lost_wall_s or not o.recovered)
                 for o in flow.outages
             )
-            if not stalled and not stretch.paths.connected(flow.source, flow.target):
+            if not stalled and not wires.connected(flow.source, flow.target):
                 text = (
                     f"{flow} kept arriving with no path left; the fault did not hold, "
                     "or the flow left its own links"
@@ -96,13 +100,37 @@ def _impossible_deliveries(record: Record, timeline: Timeline, probes: list[Flow
                 yield Offence(text, (flow.source.node, flow.target.node))
 
 
+def _failed_drains(record: Record, timeline: Timeline) -> Iterator[Offence]:
+    fabric = record.fabric
+    for stretch in (stretch for stretch in timeline.stretches if stretch.impact.drained):
+        settled = stretch.phases.difference(
+            *(other.phases for other in timeline.stretches if other is not stretch)
+        )
+        for flow in record.flows:
+            for port in (fabric.ports[s.port] for s in flow.sightings if s.leaving and s.phase in settled):
+                group = stretch.paths.towards(fabric.leaf(flow.target)).get(port.near.node, ())
+                if port.far.node in stretch.impact.drained and port not in group:
+                    yield Offence(
+                        f"{port} went on sending to {port.far.node}, which was drained", (port.near.node,)
+                    )
+
+
+def _over(timeline: Timeline, probes: list[Flow], fault: FaultRecord) -> list[Flow]:
+    links, phases = timeline.links_of(fault), timeline.phases_of([fault])
+    return [
+        f for f in probes if any(seen.port // 2 in links and seen.phase in phases for seen in f.sightings)
+    ]
+
+
 def _doubts(record: Record, timeline: Timeline, probes: list[Flow]) -> Iterator[str]:
+    for fault in record.faults:
+        timed = fault.start_wall_s and not fault.repeat and timeline.links_of(fault)
+        if timed and not _over(timeline, probes, fault):
+            yield f"no flow crossed what {fault.name} took down, so it proves nothing"
     for change in timeline.changes:
         fault = change.fault
-        if change.wall_s != fault.start_wall_s:
+        if not change.strikes:
             continue
-        if not any(crossed(record, flow, change) for flow in probes):
-            yield f"no flow crossed what {fault.name} took down, so it proves nothing"
         watched = {flow.source.rail for flow in probes if any(t.phase in change.phases for t in flow.tallies)}
         for rail in sorted(set(range(record.fabric.spec.rails)) - watched):
             yield f"no probe ran on rail {rail} during {fault.name}, and silence proves nothing"
@@ -135,20 +163,19 @@ def _summary(record: Record, timeline: Timeline, probes: list[Flow], fault: Faul
     if fault.start_wall_s is None:
         return f"{fault.name} was in place from the start"
     changes = [change for change in timeline.changes if change.fault is fault]
+    if not changes or not changes[0].out_links:
+        return (
+            f"{fault.name} touched {len(_over(timeline, probes, fault))} "
+            f"of {counted(len(probes), 'probe flow')}"
+        )
     during = changes[0].after
     hit = [flow for flow in probes if crossed(record, flow, changes[0])]
     moved = [flow for flow in hit if during.paths.connected(flow.source, flow.target)]
-    gaps_s = [
-        _recovery_wall_s(record, timeline, flow, outage)
-        for flow in hit
-        for outage in flow.outages
-        if any(
-            0 <= outage.last_lost_wall_s - change.wall_s <= record.timing.settle_wall_s for change in changes
-        )
-    ]
-    within = f"within {max(gaps_s, default=0) + record.timing.probe_interval_wall_s:.2f} s"
-    parts = [f"{len(moved)} took another path {within}"] if moved else []
+    moved_s, back_s = (
+        max((gap.wall_s for gap in gaps(record, change)), default=0) for change in (changes[0], changes[-1])
+    )
+    parts = [f"{len(moved)} took another path within {moved_s:.2f} s"] if moved else []
     if stalled := len(hit) - len(moved):
-        back = "" if fault.end_wall_s is None else f" and came back {within} of healing"
+        back = "" if fault.end_wall_s is None else f" and came back within {back_s:.2f} s of healing"
         parts.append(f"{stalled} had no path{back}")
     return f"{fault.name} hit {len(hit)} of {counted(len(probes), 'probe flow')} ({', '.join(parts)})"

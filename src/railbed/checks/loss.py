@@ -1,7 +1,7 @@
 """Which lost packets the declared faults explain, and where the others vanished."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from railbed.checks.timeline import Change, Timeline
@@ -35,9 +35,17 @@ def vanished(fabric: Fabric, flow: Flow, phase: int) -> Counter[Place]:
     return +balance
 
 
+def describe(fabric: Fabric, place: Place) -> tuple[str, tuple[str, ...]]:
+    """In words, and its nodes."""
+    if place.port is None:
+        return f"inside {place.node}", (place.node,)
+    port = fabric.ports[place.port]
+    return f"between {port.near} and {port.far}", (port.near.node, port.far.node)
+
+
 def crossed(record: Record, flow: Flow, change: Change) -> bool:
     """Whether the flow was seen on the failed links, or at a switch that they cut off from its target."""
-    links, before, after = change.fault.impact.down_links, change.before.paths, change.after.paths
+    links, before, after = change.out_links, change.before.paths, change.after.paths
     ports = (record.fabric.ports[seen.port] for seen in flow.sightings if seen.phase in change.phases)
     return any(
         port.link in links
@@ -53,7 +61,20 @@ def _excused(record: Record, timeline: Timeline, flow: Flow, phase: int) -> bool
     ) or any(phase in change.phases and crossed(record, flow, change) for change in timeline.changes)
 
 
-def _losses(record: Record, timeline: Timeline) -> Iterator[tuple[Flow, int, Place, int]]:
+def _gray(record: Record, timeline: Timeline, flow: Flow, phase: int, place: Place) -> bool:
+    """Whether a declared fault loses such packets at that very place."""
+    for fault in record.faults:
+        if (fault.impact.lossy or fault.impact.mtus) and phase in timeline.phases_of([fault]):
+            small = [record.fabric.ports[port] for port, _ in fault.impact.mtus] * flow.is_large
+            places = {Place(end.node, n) for p in small for end, n in ((p.near, None), (p.far, p.peer))}
+            if place in places or any(port == place.port for port, share in fault.impact.lossy if share < 1):
+                return True
+    return False
+
+
+def _losses(
+    record: Record, timeline: Timeline, flows: Iterable[Flow]
+) -> Iterator[tuple[Flow, int, Place, int]]:
     """What no fault explains. Where PFC is off, neither does it count when a full queue drops."""
     lossless = {job.name: job.lossless for job in record.workload.jobs}
     overflow = {
@@ -62,7 +83,7 @@ def _losses(record: Record, timeline: Timeline) -> Iterator[tuple[Flow, int, Pla
         ),
         False: Counter({port.port: port.lossy_drops for port in record.ports}),
     }
-    for flow in record.flows:
+    for flow in flows:
         for tally in flow.tallies:
             if tally.received < tally.sent and not _excused(record, timeline, flow, tally.phase):
                 for place, packets in vanished(record.fabric, flow, tally.phase).items():
@@ -71,15 +92,17 @@ def _losses(record: Record, timeline: Timeline) -> Iterator[tuple[Flow, int, Pla
                         dropped = min(packets, drops[place.port])
                         drops[place.port] -= dropped
                         packets -= dropped
-                    if packets:
+                    if packets and not _gray(record, timeline, flow, tally.phase, place):
                         yield flow, tally.phase, place, packets
 
 
-def unexplained_loss(record: Record, timeline: Timeline) -> list[Offence]:
+def unexplained_loss(
+    record: Record, timeline: Timeline, among: Iterable[Flow] | None = None
+) -> list[Offence]:
     packets: Counter[Place] = Counter()
     flows: dict[Place, dict[int, Flow]] = defaultdict(dict)
     since: dict[Place, int] = {}
-    for flow, phase, place, lost in _losses(record, timeline):
+    for flow, phase, place, lost in _losses(record, timeline, record.flows if among is None else among):
         packets[place] += lost
         flows[place][id(flow)] = flow
         since[place] = min(phase, since.get(place, phase))
@@ -93,12 +116,9 @@ def _offence(
     record: Record, timeline: Timeline, place: Place, lost: int, flows: list[Flow], phase: int
 ) -> Offence:
     rails = sorted({gpu.rail for flow in flows for gpu in (flow.source, flow.target)})
-    where, culprits = f"inside {place.node}", [place.node]
-    if place.port is not None:
-        port = record.fabric.ports[place.port]
-        where, culprits = f"between {port.near} and {port.far}", [port.near.node, port.far.node]
-        if record.ports[place.port].lossless_drops:
-            where = f"in the full lossless queue of {port.near}"
+    where, culprits = describe(record.fabric, place)
+    if place.port is not None and record.ports[place.port].lossless_drops:
+        where = f"in the full lossless queue of {record.fabric.ports[place.port]}"
     earlier = [change for change in timeline.changes if change.wall_s < record.phases[phase].end_wall_s]
     if late := next((c for c in earlier if any(crossed(record, flow, c) for flow in flows)), None):
         why = (
@@ -113,4 +133,4 @@ def _offence(
         f"{counted(len(flows), 'flow')} on rail{'s' * (len(rails) > 1)} {', '.join(map(str, rails))} "
         f"({flows[0]}{', …' * (len(flows) > 1)}) lost {counted(lost, 'packet')} {where}; {why}"
     )
-    return Offence(text, tuple(culprits))
+    return Offence(text, culprits)

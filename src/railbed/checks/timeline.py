@@ -1,10 +1,12 @@
 """What the declared faults did to the fabric, and when."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
 from railbed.fabric.paths import Paths
+from railbed.faults.impact import Impact, combined
 from railbed.record.record import FaultRecord, Record
 
 _ROUNDING_S = 1e-6
@@ -12,12 +14,14 @@ _ROUNDING_S = 1e-6
 
 @dataclass(frozen=True)
 class Stretch:
-    """A time in which the same links were out."""
+    """A time in which the same links were out, or drained."""
 
     start_wall_s: float
     end_wall_s: float
+    impact: Impact
     paths: Paths
     phases: frozenset[int]
+    following: "Stretch | None"
 
 
 @dataclass(frozen=True)
@@ -26,29 +30,51 @@ class Change:
 
     wall_s: float
     fault: FaultRecord
+    out_links: frozenset[int]
     before: Stretch
     after: Stretch
     phases: frozenset[int]
 
+    @property
+    def strikes(self) -> bool:
+        return self.wall_s == self.fault.start_wall_s
+
+    def __str__(self) -> str:
+        return self.fault.name if self.strikes else f"the healing of {self.fault.name}"
+
 
 class Timeline:
     def __init__(self, record: Record) -> None:
-        faults = [fault for fault in record.faults if fault.impact.down]
+        fabric = record.fabric
+        self._links = {fault.impact: fault.impact.links(fabric) for fault in record.faults}
+        self._phases = {
+            fault: _phases_touched(record, fault.start_wall_s or -math.inf, fault.end_wall_s or math.inf)
+            for fault in record.faults
+        }
+        faults = [fault for fault in record.faults if fault.impact.out_links(fabric) or fault.impact.drained]
         moments = [
             (t, fault) for fault in faults for t in (fault.start_wall_s, fault.end_wall_s) if t is not None
         ]
-        self.stretches = []
-        for start, end in pairwise([-math.inf, *sorted({t for t, _ in moments}), math.inf]):
-            down = frozenset(link for f in faults if f.holds(start) for link in f.impact.down_links)
-            self.stretches.append(
-                Stretch(start, end, Paths(record.fabric, down), _phases_touched(record, start, end))
-            )
+        self.stretches: list[Stretch] = []
+        following = None
+        for end, start in pairwise([math.inf, *sorted({t for t, _ in moments}, reverse=True), -math.inf]):
+            impact = combined(fault.impact for fault in faults if fault.holds(start))
+            phases = _phases_touched(record, start, end)
+            following = Stretch(start, end, impact, impact.paths(fabric), phases, following)
+            self.stretches.insert(0, following)
         self.changes = [
-            Change(t, fault, before, after, _phases_touched(record, t, t))
+            Change(t, fault, fault.impact.out_links(fabric), before, after, _phases_touched(record, t, t))
             for before, after in pairwise(self.stretches)
             for t, fault in moments
             if t == after.start_wall_s
         ]
+
+    def links_of(self, fault: FaultRecord) -> frozenset[int]:
+        return self._links[fault.impact]
+
+    def phases_of(self, faults: Iterable[FaultRecord]) -> frozenset[int]:
+        """Those whose packets may have met these faults."""
+        return frozenset().union(*(self._phases[fault] for fault in faults))
 
     @property
     def at_start(self) -> Paths:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from railbed.checks.verdict import Offence, Result, failed
+from railbed.faults.impact import combined
 from railbed.record.record import Record
 
 
@@ -39,6 +40,7 @@ def _too_fast(record: Record) -> str | None:
 def _blind_spot(record: Record) -> str | None:
     """A packet that arrived must have been seen at both ends of every link that it crossed."""
     ports = record.fabric.ports
+    moved = combined(fault.impact for fault in record.faults).miswired_links
     for flow in record.flows:
         arrived: Counter[tuple[int, str]] = Counter()
         left: Counter[tuple[int, str]] = Counter()
@@ -52,6 +54,6 @@ def _blind_spot(record: Record) -> str | None:
                 return f"{node} passed on packets of {flow} that its counters did not see arrive"
         for seen in flow.sightings:
             sender = ports[seen.port].far.node
-            if not seen.leaving and left[seen.phase, sender] < seen.packets:
+            if not seen.leaving and seen.port // 2 not in moved and left[seen.phase, sender] < seen.packets:
                 return f"packets of {flow} came in at {ports[seen.port]} that {sender} did not see leave"
     return None

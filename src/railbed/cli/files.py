@@ -72,7 +72,7 @@ def doctor(as_json: bool) -> int:
     """Say what this machine lacks for a lab, and how to get it."""
     from railbed.runtime.containerlab_needs import examine_containerlab
     from railbed.runtime.doctor import examine
-    from railbed.runtime.overrides import images_in_force
+    from railbed.runtime.variables import images_in_force
     from railbed.spec.topology import Images
 
     findings = examine()

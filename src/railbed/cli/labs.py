@@ -88,12 +88,17 @@ def execute(node: str, command: tuple[str, ...], lab: str | None, as_json: bool)
 
 
 def _fault(words: tuple[str, ...], speed: str | None) -> "Fault":
+    """A word like rail=2 belongs to the selector, and one like share=5% to the fault."""
     from railbed.faults.catalogue import parse_fault
+    from railbed.faults.targets import Selector
 
-    kind, *targets = words
-    if not targets:
-        raise InputError(f"name what to fail after '{kind}', like: link-down leaf-u0-r1 spine0")
-    return parse_fault({kind: targets if targets[1:] else targets[0]} | ({"speed": speed} if speed else {}))
+    kind, *rest = words
+    names = [word for word in rest if "=" not in word]
+    settings = dict(word.split("=", 1) for word in rest if "=" in word) | ({"speed": speed} if speed else {})
+    selector = {key: settings.pop(key) for key in Selector.model_fields if key in settings}
+    if bool(names) == bool(selector):
+        raise InputError(f"after '{kind}', give names or a selector, like: link-down leaf-u0-r1 spine0")
+    return parse_fault({kind: names or selector} | settings)
 
 
 _speed = click.option("--speed", metavar="RATE", help="For link-slow.")
@@ -109,18 +114,20 @@ def fail(fault: tuple[str, ...], speed: str | None, lab: str | None, as_json: bo
 
     \b
     railbed fail link-down leaf-u0-r1 spine0
-    railbed fail switch-down leaf-u1-r2
-    railbed fail link-slow server0 leaf-u0-r0 --speed 100G
+    railbed fail link-loss leaf-u0-r1:eth5 share=2%
+    railbed fail switch-down role=leaf rail=2 pick=1
+    railbed fail switch-reboot spine0 for=5s
+
+    A fault with `for`, a flap and a reboot heal by themselves, and the command waits for that.
     """
     from railbed.api import entry
     from railbed.faults.defaults import some_link
 
     live = entry.attach(lab)
     chosen = _fault(fault, speed) if fault else some_link(live.fabric)
-    live.fail(chosen)
-    options.answer(
-        as_json, {"name": live.name, "fault": str(chosen)}, f"{chosen} is in force, and routes have converged"
-    )
+    name = live.fail(chosen)
+    text = f"{name} {'is over' if chosen.duration else 'is in force'}, and routes have converged"
+    options.answer(as_json, {"name": live.name, "fault": name}, text)
 
 
 @click.command()

@@ -27,6 +27,8 @@ class Agents:
     def __init__(self, processes: list[subprocess.Popen[bytes]]) -> None:
         self._processes = processes
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._speaking = threading.Lock()
+        self.metered: list[protocol.Metered] = []
         for process in processes:
             threading.Thread(target=self._listen, args=(process.stdout,), daemon=True).start()
 
@@ -41,8 +43,9 @@ class Agents:
 
     def tell(self, command: object) -> None:
         line = protocol.encode(command)
-        for process in self._processes:
-            _write(process, line)
+        with self._speaking:
+            for process in self._processes:
+                _write(process, line)
 
     def ask(self, command: object, kind: type[Answer], timeout_s: float = 300) -> list[Answer]:
         self.tell(command)
@@ -71,7 +74,8 @@ class Agents:
         try:
             with stream:
                 for line in stream:
-                    self._inbox.put(protocol.decode(line))
+                    answer = protocol.decode(line)
+                    (self.metered.append if isinstance(answer, protocol.Metered) else self._inbox.put)(answer)
         finally:
             self._inbox.put(None)
 

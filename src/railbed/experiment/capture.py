@@ -9,27 +9,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from railbed.errors import InputError
 from railbed.experiment.background import in_background
-from railbed.fabric.graph import Fabric, Port
+from railbed.fabric.graph import Port
 from railbed.runtime.home import LabState
 from railbed.runtime.syscalls import network_of
 from railbed.runtime.worker import progress
 
 _FILE_HEADER = struct.pack("IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
 _ALL_PROTOCOLS, _SO_TIMESTAMP, _SOL_PACKET, _PACKET_STATISTICS = 0x0003, 29, 263, 6
-
-
-def ports_to_capture(fabric: Fabric, link: str) -> list[Port]:
-    """`server0:1` is a NIC, `spine0:eth3` a port, and `leaf-u0-r1:spine0` all links between two nodes."""
-    name, _, other = link.partition(":")
-    ports = fabric.ports_of[fabric.node(name).name]
-    nic = f"eth{int(other) + 1}" if other.isdecimal() and fabric.node(name).role == "server" else None
-    if not (found := [port for port in ports if other == port.far.node or port.near.port in (other, nic)]):
-        raise InputError(
-            f"'{link}' names no link; write {name}:{ports[0].near.port} or {name}:{ports[0].far.node}"
-        )
-    return found
 
 
 @contextlib.contextmanager

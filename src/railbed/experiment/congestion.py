@@ -7,11 +7,12 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from railbed.collectives.ideal import port_rate_bps
 from railbed.collectives.wire import FULL_PACKET_BYTES, LINK_BYTES
 from railbed.errors import LabError
 from railbed.experiment import marking, shaping
 from railbed.experiment.agents import Agents
-from railbed.experiment.devices import ports_by_index
+from railbed.experiment.devices import carrier_losses, ports_by_index
 from railbed.fabric import addressing
 from railbed.fabric.graph import Port
 from railbed.record.record import PortCounts
@@ -43,6 +44,10 @@ class _Port:
     index: int = 0
     mark_level: int = 0
     paused_since: float | None = None
+    paused_wall_s: float = 0.0
+    recent_peak_bytes: int = 0
+    last_sweep: tuple[float, int, int] | None = None
+    """The time, the bytes sent so far and those queued; None if it has been paused or idle since."""
     counts: dict[str, float] = field(default_factory=lambda: defaultdict(int))
 
 
@@ -64,6 +69,9 @@ class Congestion:
         self._agents = agents
         self.rewrites = marking.install(lab)
         self.late_share = 0.0
+        self.storms: frozenset[int] = frozenset()
+        """The NICs' ports that pause without end."""
+        self._storming: frozenset[int] = frozenset()
         for name, pid in lab.pids.items():
             with network_of(pid):
                 wire = stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0))
@@ -74,8 +82,11 @@ class Congestion:
             self._nodes[name] = _Node(
                 stats, queues, rules, wire, ports_by_index(lab, name), SwitchBuffer(transport)
             )
+            carriers = carrier_losses(stats)
             for index, port in self._nodes[name].ports.items():
                 self._ports[port].index = index
+                losses, has_carrier = carriers[index]
+                self._ports[port].counts["carrier_losses"] = (not has_carrier) - losses
 
     def run(self, stop: threading.Event) -> None:
         begun = swept = time.monotonic()
@@ -101,17 +112,23 @@ class Congestion:
         while empty < 2:
             if time.monotonic() > deadline:
                 raise LabError(f"the fabric's queues have not drained after {timeout_s:.0f} s")
-            roots = (shaping.queue_stats(node.stats, shaping.ROOT) for node in self._nodes.values())
-            empty = 0 if any(stats.backlog_bytes for root in roots for stats in root.values()) else empty + 1
+            ports = (
+                pair for node in self._nodes.values() for pair in shaping.class_stats(node.stats).values()
+            )
+            empty = 0 if any(stats.backlog_bytes for pair in ports for stats in pair) else empty + 1
             time.sleep(0.005)
 
     def _sweep(self) -> int:
         """Gives the longest queue."""
         longest = 0
+        self._follow_storms()
         for switch in self._fabric.switches:
             node = self._nodes[switch.name]
-            stats = shaping.queue_stats(node.queues, shaping.LOSSLESS)
-            queues = {node.ports[index]: each.backlog_bytes for index, each in stats.items()}
+            queues, now = {}, time.monotonic()
+            for index, (lossless, lossy) in shaping.class_stats(node.queues).items():
+                queues[number := node.ports[index]] = lossless.backlog_bytes
+                if (queued := lossless.backlog_bytes + lossy.backlog_bytes) or self._ports[number].last_sweep:
+                    self._time_the_port(number, now, lossless.bytes + lossy.bytes, queued)
             marks = not self.rewrites and any(self._ports[number].mark_level for number in queues)
             for number, queued in queues.items():
                 port = self._ports[number]
@@ -127,14 +144,47 @@ class Congestion:
                 self._pause(node, queues)
         return longest
 
+    def _time_the_port(self, number: int, now: float, sent: int, queued: int) -> None:
+        """A queue that held more than its link could send meanwhile shows the link's true speed."""
+        port = self._ports[number]
+        if port.last_sweep:
+            then, sent_before, queued_before = port.last_sweep
+            fabric_s = (now - then) / self.pace.dilation
+            most = port_rate_bps(self._fabric, self._fabric.ports[number]) / 8 * fabric_s
+            if queued_before > most + FULL_PACKET_BYTES and sent >= sent_before:
+                port.counts["flat_out_bytes"] += sent - sent_before
+                port.counts["flat_out_fabric_s"] += fabric_s
+        port.last_sweep = (now, sent, queued) if queued and not port.paused_since else None
+        port.recent_peak_bytes = max(port.recent_peak_bytes, queued)
+
+    def _follow_storms(self) -> None:
+        storms = self.storms
+        for number in storms ^ self._storming:
+            self._nodes[self._fabric.ports[number].near.node].buffer.paused ^= {number}
+            self._announce(number, pause=number in storms)
+        self._storming = storms
+        for number in storms:
+            self._watch_for_storm(number ^ 1)
+
+    def since_last_sample(self, number: int) -> tuple[int, float]:
+        """A port's longest queue, and all the time that it has been paused so far."""
+        port = self._ports[number]
+        peak, port.recent_peak_bytes = port.recent_peak_bytes, 0
+        total_s, since = port.paused_wall_s, port.paused_since
+        return peak, total_s + (time.monotonic() - since if since else 0)
+
     def port_counts(self) -> tuple[PortCounts, ...]:
         for node in self._nodes.values():
-            for name, handle in (("lossless", shaping.LOSSLESS), ("lossy", shaping.LOSSY)):
-                for index, stats in shaping.queue_stats(node.queues, handle).items():
-                    counts = self._ports[node.ports[index]].counts
-                    counts[f"{name}_drops"] = stats.drops
-                    counts["bytes"] += stats.bytes
-                    counts["packets"] += stats.packets
+            carriers = carrier_losses(node.stats)
+            for index, (lossless, lossy) in shaping.class_stats(node.queues).items():
+                counts = self._ports[node.ports[index]].counts
+                counts["carrier_losses"] = max(0, counts["carrier_losses"] + carriers[index][0])
+                counts |= {"bytes": lossless.bytes + lossy.bytes, "packets": lossless.packets + lossy.packets}
+                counts |= {
+                    "lossless_drops": lossless.drops,
+                    "lossy_drops": lossy.drops,
+                    "lossy_bytes": lossy.bytes,
+                }
             for index, packets in marking.marks(node.rules):
                 self._ports[node.ports[index]].counts["ecn_marks"] = packets
         return tuple(PortCounts(number, **port.counts) for number, port in enumerate(self._ports))  # type: ignore[arg-type]
@@ -155,12 +205,14 @@ class Congestion:
         before = node.buffer.paused
         node.buffer.update(queues, forwarded)
         for number in before ^ node.buffer.paused:
-            port, pause = self._fabric.ports[number], number in node.buffer.paused
-            self._ports[number].counts["pauses_sent"] += pause
-            self._send_pause_state(port)
-            self._gate(port.peer, closed=pause)
+            self._announce(number, pause=number in node.buffer.paused)
         for number in node.buffer.paused:
             self._watch_for_storm(number ^ 1)
+
+    def _announce(self, number: int, *, pause: bool) -> None:
+        self._ports[number].counts["pauses_sent"] += pause
+        self._send_pause_state(self._fabric.ports[number])
+        self._gate(number ^ 1, closed=pause)
 
     def _watch_for_storm(self, number: int) -> None:
         """A switch port that has been paused for too long forwards again until the pause ends."""
@@ -176,7 +228,8 @@ class Congestion:
         node = self._nodes[port.near.node]
         if state.paused_since:
             state.counts["paused_fabric_s"] += (now - state.paused_since) / self.pace.dilation
-        state.paused_since = now if closed else None
+            state.paused_wall_s += now - state.paused_since
+        state.paused_since, state.last_sweep = now if closed else None, None
         self._shaper.gate(node.queues, state.index, port, closed=closed)
         if not closed:
             # An opened gate is looked at again only when the device has something new to send.

@@ -4,6 +4,8 @@ import random
 from collections.abc import Sequence
 
 from railbed.collectives.schedule import Schedule
+from railbed.fabric.paths import Paths
+from railbed.record.telemetry import BINS_PER_DOUBLING
 from railbed.roce.frames import PSN_MASK, SOURCE_PORTS
 from railbed.roce.protocol import Connection, Program, Route, Setup
 from railbed.runtime.home import LabState
@@ -14,7 +16,7 @@ FIRST_FLOW = 256
 
 
 def agent_setup(
-    lab: LabState, workload: Workload, schedules: Sequence[Schedule], chance: random.Random
+    lab: LabState, workload: Workload, schedules: Sequence[Schedule], chance: random.Random, paths: Paths
 ) -> Setup:
     servers = [node.name for node in lab.fabric.nodes if node.role == "server"]
     connections, programs = _connect(workload, schedules, chance)
@@ -26,6 +28,7 @@ def agent_setup(
         spray=workload.transport.load_balancing == "spray",
         ecn=workload.transport.ecn,
         retries=workload.transport.ib_retry_cnt,
+        bins_per_doubling=BINS_PER_DOUBLING,
     )
 
 

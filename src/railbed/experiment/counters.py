@@ -5,6 +5,7 @@ The kernel does the counting, in nftables sets that grow as flows appear.
 
 import struct
 from collections import defaultdict
+from collections.abc import Iterable
 
 from railbed.experiment import nftables
 from railbed.experiment.devices import ports_by_index
@@ -27,22 +28,24 @@ _FLOW_TYPE = "meta length . @th,64,32 . @th,96,32"
 _FLOW = "meta length . @th,64,32 & 0xffff . @th,96,32 & 0xffffff"  # partition key and queue pair
 
 
-def _ruleset(devices: list[str]) -> str:
-    parts = [
-        ", ".join(devices[n : n + _DEVICES_PER_CHAIN]) for n in range(0, len(devices), _DEVICES_PER_CHAIN)
-    ]
-    chains = "".join(
-        f"""
+def _chains(lab: LabState, node: str) -> dict[str, str]:
+    """Arrivals are counted before the IP stack, which would drop a frame from a swapped cable unseen."""
+    devices = [lab.device(port) for port in lab.fabric.ports_of[node]]
+    parts = [devices[n : n + _DEVICES_PER_CHAIN] for n in range(0, len(devices), _DEVICES_PER_CHAIN)]
+    return {
+        f"arriving{number}": f"""
     chain arriving{number} {{
-        type filter hook ingress devices = {{ {part} }} priority -500;
+        type filter hook ingress devices = {{ {", ".join(part)} }} priority -500;
         {_ROCE} update @arriving {{ iif . {_FLOW} {_METER} }}
     }}"""
         for number, part in enumerate(parts)
-    )
-    # Arrivals are counted before the IP stack, which would drop a frame from a swapped cable unseen.
+    }
+
+
+def _ruleset(lab: LabState, node: str) -> str:
     return f"""{nftables.CLEAR}
 table netdev {TABLE} {{
-    set arriving {{ typeof iif . {_FLOW_TYPE}; {_METERED} }}{chains}
+    set arriving {{ typeof iif . {_FLOW_TYPE}; {_METERED} }}{"".join(_chains(lab, node).values())}
 }}
 table ip {TABLE} {{
     set leaving {{ typeof oif . {_FLOW_TYPE}; {_METERED} }}
@@ -55,10 +58,19 @@ table ip {TABLE} {{
 
 
 def install(lab: LabState) -> None:
-    def on(node: str) -> None:
-        nftables.load(lab, node, _ruleset([lab.device(port) for port in lab.fabric.ports_of[node]]))
+    commands.for_each(lab.pids, lambda node: nftables.load(lab, node, _ruleset(lab, node)))
 
-    commands.for_each(lab.pids, on)
+
+def hook_again(lab: LabState, nodes: Iterable[str]) -> None:
+    """After devices were replaced. The counts stay."""
+
+    def on(node: str) -> None:
+        chains = _chains(lab, node)
+        old = (f"chain netdev {TABLE} {name}" for name in chains)
+        rules = "".join(f"add {chain}\nflush {chain}\ndelete {chain}\n" for chain in old)
+        nftables.load(lab, node, f"{rules}table netdev {TABLE} {{{''.join(chains.values())}\n}}\n")
+
+    commands.for_each(nodes, on)
 
 
 def sightings(lab: LabState) -> dict[int, list[Sighting]]:

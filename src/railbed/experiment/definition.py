@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator, WithJsonSchema
 
 from railbed.checks.catalogue import DEFAULT_CHECKS, parse_expectations
-from railbed.errors import InputError
+from railbed.errors import InputError, did_you_mean
 from railbed.faults.catalogue import parse_fault
 from railbed.faults.fault import Fault
+from railbed.overrides.override import Override
 from railbed.spec.examples import Kind, find
 from railbed.spec.section import FORMAT_VERSION, Name, Section, Version
 from railbed.spec.topology import Spec, name_from_file
@@ -32,6 +33,8 @@ class Experiment(Section):
     faults: tuple[Annotated[Fault, PlainValidator(parse_fault), _LATER], ...] = Field(
         default=(), max_length=200
     )
+    overrides: tuple[Override, ...] = Field(default=(), max_length=200)
+    """Your own changes to the nodes' configs."""
     expect: Annotated[dict[str, Section], PlainValidator(parse_expectations), _LATER] = Field(
         default_factory=lambda: parse_expectations(DEFAULT_CHECKS)
     )
@@ -42,6 +45,8 @@ class Experiment(Section):
     """Links run this many times slower than the spec says. By default it is calibrated."""
     agents: int = Field(default=1, ge=1, le=64)
     """Processes that share the servers' traffic."""
+    telemetry: bool = True
+    """Whether the record holds time series."""
     time_limit: WallSeconds = 600
     """Traffic stops after this long, whatever is left."""
 
@@ -57,14 +62,22 @@ class Experiment(Section):
                 except InputError as error:
                     raise origin.error(f"{key}: {error}", key) from None
                 values[key] = read_yaml(path)
-        if values.get("faults", ()) is None:  # all of them commented out
-            del values["faults"]
+        for key in ("faults", "overrides"):
+            if values.get(key, ()) is None:  # all of them commented out
+                del values[key]
         return {"name": name_from_file(origin.file, "experiment")} | values
 
     def verify(self) -> None:
-        for fault in self.faults:
-            if any(job.max_size for job in self.traffic.jobs) and (fault.at or fault.duration):
-                raise fault.error("a size sweep takes only faults that last from 0s to the end", "at")
+        timed = [*(f for f in self.faults if f.at or f.duration), *(o for o in self.overrides if o.at)]
+        if timed and any(job.max_size for job in self.traffic.jobs):
+            raise timed[0].error(
+                "a size sweep takes only faults and overrides that last from 0s to the end", "at"
+            )
+        jobs = [job.name for job in self.traffic.jobs]
+        for limits in self.expect.values():
+            for name in getattr(limits, "jobs", ()):
+                if name not in jobs:
+                    raise limits.error(f"there is no job '{name[:80]}'; {did_you_mean(name, jobs)}", "jobs")
 
 
 def load_experiment(reference: str | Path) -> Experiment:

@@ -1,14 +1,14 @@
 """The kernel's devices behind a lab's ports."""
 
 import socket
-from collections import defaultdict
-from collections.abc import Set
+import struct
 
 from railbed.errors import LabError
-from railbed.fabric import addressing
-from railbed.runtime import commands
 from railbed.runtime.home import LabState
+from railbed.runtime.netlink import Netlink, attributes
 from railbed.runtime.syscalls import network_of
+
+_GET_LINK, _CARRIER_LOSSES, _LOWER_UP = 18, 48, 0x10000
 
 
 def ports_by_index(lab: LabState, node: str) -> dict[int, int]:
@@ -22,18 +22,10 @@ def ports_by_index(lab: LabState, node: str) -> dict[int, int]:
     return {indexes[lab.device(port)]: port.id for port in ports}
 
 
-def make_ports_follow_wires(lab: LabState, touched: Set[int], down_links: Set[int]) -> None:
-    """A real port notices a lost signal at once. One of SONiC-VS may go on until BGP's hold time is over."""
-    batches: dict[str, str] = defaultdict(str)
-    for port in (lab.fabric.ports[end] for end in sorted({*touched, *(number ^ 1 for number in touched)})):
-        if (device := lab.device(port)) == port.near.port:
-            continue
-        far = port.far.address
-        batches[port.near.node] += (
-            f"link set dev {device} down\n"
-            if port.link in down_links
-            else f"neighbour replace {far} lladdr {addressing.mac(far)} nud permanent dev {device}\n"
-            f"link set dev {device} up\n"
-        )
-    for node, batch in batches.items():
-        commands.run_in_network(lab.pids[node], ["ip", "-batch", "-"], f"setting the ports of {node}", batch)
+def carrier_losses(kernel: Netlink) -> dict[int, tuple[int, bool]]:
+    """By interface index: how often it has lost its carrier, and whether it has one."""
+    found = {}
+    for answer in kernel.dump(_GET_LINK, bytes(16)):
+        index, flags = struct.unpack_from("4xiI", answer)
+        found[index] = struct.unpack("I", attributes(answer, 16)[_CARRIER_LOSSES])[0], bool(flags & _LOWER_UP)
+    return found

@@ -1,17 +1,22 @@
-"""Striking and healing a run's faults on time."""
+"""Striking and healing a run's faults, and applying its overrides, on time."""
 
 import importlib
 import threading
 import time
+from collections.abc import Callable, Set
 
-from railbed.experiment import injector
+from railbed.experiment import counters, injector, reconfigure
 from railbed.experiment.injector import ActiveFault
 from railbed.experiment.plan import Plan
 from railbed.experiment.shaping import Shaper
-from railbed.faults.fault import Impact
-from railbed.record.record import FaultRecord
+from railbed.faults.impact import Impact
+from railbed.record.record import FaultRecord, Rejection
 from railbed.roce.protocol import Pace
+from railbed.runtime import commands, wires
+from railbed.runtime.frr import Frr
 from railbed.runtime.home import LabState
+
+_BFD_DEADLINE_S, _POLL_S, _PREPARE_S = 5, 0.1, 0.4
 
 
 class FaultPlayer:
@@ -21,36 +26,79 @@ class FaultPlayer:
         self.faults = (*(FaultRecord(fault.name, fault.impact, None) for fault in by_hand), *plan.faults)
         self.impact = Impact()
         self.delay_s = 0.0
+        self.rejections: list[Rejection] = []
         self.latest = ""
         """The run's own faults that are in force, in words."""
 
     def begin(self) -> None:
         """What starts at 0s is in place, and routed around, before any packet is sent."""
+        lab = self._lab
         importlib.import_module("pyroute2")  # now, and not when the first fault is due
-        left_over = injector.needs_tidying(self._lab)
-        self._move_to(0)
-        if left_over or self.impact.down:
-            injector.converge(self._lab, self.impact)
+        for fault in self.faults:
+            wires.require_movable(lab, fault.impact)
+        for each in self._plan.overrides:
+            reconfigure.require_possible(lab, each.edits, mid_run=bool(each.at_wall_s))
+        injector.end_run(lab)  # of one that was killed
+        if any(not each.at_wall_s for each in self._plan.overrides):
+            # First, so that they also shape how the fabric meets the faults.
+            self._hold([f for f in self._plan.faults if f.holds(0) and f.impact.reconfigured])
+            self._override(0)
+            injector.converge(lab, self.impact)
+        if any(fault.impact.silent_links for fault in self._plan.faults):
+            commands.for_each(lab.fabric.switches, lambda switch: _await_bfd(Frr(lab, switch.name)))
+        self._hold([fault for fault in self._plan.faults if fault.holds(0)])
+        if any(fault.holds(0) and not fault.impact.reconfigured for fault in self._plan.faults):
+            injector.converge(lab, self.impact)
 
-    def play(self, origin: float, pace: Pace, stop: threading.Event) -> None:
-        ports = self._lab.fabric.ports
-        for moment in self._plan.moments:
-            if stop.wait(origin + moment - time.monotonic()):
-                return
-            before = self.impact
-            self._move_to(moment)
-            self._shaper.set_speeds(
-                pace, self.impact, {ports[slow.port] for slow in before.slow ^ self.impact.slow}
-            )
+    def play(
+        self, origin: float, pace: Pace, follow: Callable[[Impact], None], stop: threading.Event
+    ) -> None:
+        """`follow` brings the emulated parts of the lab to an impact."""
+        lab, ports = self._lab, self._lab.fabric.ports
+
+        def prepare(numbers: Set[int], impact: Impact) -> None:
+            self._shaper.install(pace, impact, [ports[number] for number in numbers])
+            counters.hook_again(lab, {ports[number].near.node for number in numbers})
+
+        def ready() -> None:
+            stop.wait(origin + moment - time.monotonic())
+
+        def struck() -> None:
             self.delay_s = max(self.delay_s, time.monotonic() - origin - moment)
 
-    def _move_to(self, moment: float) -> None:
-        own = [
-            ActiveFault(fault.name, fault.impact, by_run=True)
-            for fault in self._plan.faults
-            if fault.holds(moment)
-        ]
+        for moment in self._plan.moments:
+            if stop.wait(origin + moment - _PREPARE_S - time.monotonic()):
+                return
+            before = self.impact
+            self._hold(
+                [f for f in self._plan.faults if f.holds(moment)],
+                ready=ready,
+                new_ports=prepare,
+                struck=struck,
+            )
+            self._shaper.set_speeds(
+                pace, self.impact, {ports[port] for port, _ in before.slow ^ self.impact.slow}
+            )
+            follow(self.impact)
+            self._override(moment)
+
+    def _hold(self, faults: list[FaultRecord], **hooks: Callable[..., None]) -> None:
+        own = [ActiveFault(fault.name, fault.impact, by_run=True) for fault in faults]
         self.impact = injector.change_faults(
-            self._lab, lambda active: [f for f in active if not f.by_run] + own
+            self._lab, lambda active: [f for f in active if not f.by_run] + own, **hooks
         )
         self.latest = ", ".join(fault.name for fault in own)
+
+    def _override(self, moment: float) -> None:
+        edits = [edit for each in self._plan.overrides if each.at_wall_s == moment for edit in each.edits]
+        self.rejections += reconfigure.apply_edits(self._lab, edits, mid_run=bool(moment))
+
+
+def _await_bfd(frr: Frr) -> None:
+    """BFD comes up a second or two after BGP, and notices nothing until then."""
+    deadline = time.monotonic() + _BFD_DEADLINE_S
+    while time.monotonic() < deadline:
+        peers = [peer for answer in frr.ask("bfd peers") for peer in answer]
+        if all(peer["status"] == "up" for peer in peers):
+            return
+        time.sleep(_POLL_S)

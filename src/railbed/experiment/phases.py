@@ -11,6 +11,7 @@ WARM_UP_PHASE, FIRST_TRAFFIC_PHASE = 1, 2
 PROBES_PER_S = 1500
 """Of all probe flows together."""
 SHORTEST_PROBE_INTERVAL_S = 0.05
+_SHORT_PHASE_S, _PHASE_BUDGET = 0.5, 2000
 
 
 @dataclass(frozen=True)
@@ -35,4 +36,7 @@ def phasing(moments: Sequence[float], settle_s: float, probes: int, pace: Pace, 
     lead_s = max(buffer_bytes * pace.link_byte_s, 2 * interval_s, 0.25)
     cuts = {max(0.0, cut) for moment in moments for cut in (moment - lead_s, moment + settle_s)}
     until_s = (moments[-1] + settle_s + 0.2 if moments else 0) + 3 * interval_s
+    # Short phases show what a link did during a part of the run. Each costs a counter per flow and hop.
+    count = min(int(until_s / _SHORT_PHASE_S), _PHASE_BUDGET // (probes + 1)) if moments else 0
+    cuts |= {round(until_s * n / count, 3) for n in range(1, count)}
     return Phasing(Timing(lead_s, settle_s, interval_s), sorted({0.0, *cuts}), until_s)

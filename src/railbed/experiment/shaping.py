@@ -6,14 +6,15 @@
 1:30 → 30:    everything else
 """
 
+import contextlib
 import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from railbed.collectives.ideal import nic_rate_bps
+from railbed.collectives.ideal import port_rate_bps
 from railbed.collectives.wire import FRAMING_BYTES
 from railbed.fabric.graph import Port
-from railbed.faults.fault import Impact
+from railbed.faults.impact import Impact
 from railbed.roce import frames
 from railbed.roce.protocol import Pace
 from railbed.runtime import commands, netlink
@@ -38,8 +39,8 @@ class Shaper:
     def __init__(self, lab: LabState, buffer_bytes: int) -> None:
         self._lab, self._buffer_bytes = lab, buffer_bytes
 
-    def install(self, pace: Pace, impact: Impact) -> None:
-        self._apply(line for port in self._lab.fabric.ports for line in self._queues(port, pace, impact))
+    def install(self, pace: Pace, impact: Impact, ports: Iterable[Port]) -> None:
+        self._apply(line for port in ports for line in self._queues(port, pace, impact))
 
     def set_speeds(self, pace: Pace, impact: Impact, ports: Iterable[Port]) -> None:
         self._apply((port, self._classes("change", port, pace, impact)) for port in ports)
@@ -58,7 +59,8 @@ class Shaper:
             attribute(6, struct.pack("I", _GATE_BURST_BYTES)),
         )
         change = struct.pack("4xiIII", index, LOSSLESS, ROOT | 0x20, 0) + attribute(1, b"tbf\0") + options
-        kernel.ask(netlink.message(_NEW_QDISC, netlink.REQUEST | netlink.ACKNOWLEDGE, change))
+        with contextlib.suppress(OSError):  # its cable is being moved
+            kernel.ask(netlink.message(_NEW_QDISC, netlink.REQUEST | netlink.ACKNOWLEDGE, change))
 
     def _limit(self, port: Port) -> int:
         return (
@@ -84,9 +86,7 @@ class Shaper:
 
     def _classes(self, verb: str, port: Port, pace: Pace, impact: Impact) -> str:
         fabric = self._lab.fabric
-        at_server = fabric.by_name[fabric.links[port.link].a.node].role == "server"
-        speeds = [nic_rate_bps(fabric) if at_server else fabric.spec.link_speed]
-        speeds += [slow.rate_bps for slow in impact.slow if slow.port == port.id]
+        speeds = [port_rate_bps(fabric, port), *(rate for slow, rate in impact.slow if slow == port.id)]
         rate = max(16, round(min(speeds) / pace.dilation / 8))
         # HTB sends on credit, so the burst only has to cover a late timer.
         burst = max(1, round(rate * pace.mean_packet_s / 4))
@@ -109,11 +109,14 @@ class Shaper:
         )
 
 
-def queue_stats(kernel: Netlink, handle: int) -> dict[int, QueueStats]:
-    """By interface index."""
-    found = {}
+def class_stats(kernel: Netlink) -> dict[int, tuple[QueueStats, QueueStats]]:
+    """The lossless and the lossy queue, by interface index."""
+    found: dict[int, dict[int, QueueStats]] = {LOSSLESS: {}, LOSSY: {}}
     for answer in kernel.dump(_GET_QDISC, bytes(20)):
-        index, own = struct.unpack_from("4xiI", answer)
-        if own == handle:
-            found[index] = QueueStats(*struct.unpack_from("QII16xI", attributes(answer, 20)[_STATS]))
-    return found
+        index, handle = struct.unpack_from("4xiI", answer)
+        if handle in found:
+            found[handle][index] = QueueStats(*struct.unpack_from("QII16xI", attributes(answer, 20)[_STATS]))
+    return {
+        index: (found[LOSSLESS][index], found[LOSSY][index])
+        for index in found[LOSSLESS].keys() & found[LOSSY]
+    }

@@ -2,15 +2,17 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from railbed.collectives.schedule import Schedule
 from railbed.experiment.agents import Agents
+from railbed.experiment.detours import Detour
 from railbed.fabric.graph import Gpu
 from railbed.record.jobs import Iteration
 from railbed.roce import protocol
-from railbed.roce.protocol import Connection, Pace
+from railbed.roce.protocol import Pace, Setup
 
 
 @dataclass
@@ -20,6 +22,11 @@ class JobRun:
     program: int
     job_number: int
     schedule: Schedule
+    detours: list[Detour] = field(default_factory=list)
+    """Those that it has not tried."""
+    detour: Detour | None = None
+    rerouted_wall_s: float | None = None
+    ranks: dict[Gpu, list[tuple[float, float]]] = field(default_factory=lambda: defaultdict(list))
     iterations: list[Iteration] = field(default_factory=list)
     failure: str | None = None
     broken: tuple[Gpu, Gpu] | None = None
@@ -29,6 +36,18 @@ class JobRun:
     """Of the iteration under way."""
     next_start_s: float = 0.0
     reports: list[protocol.Played] = field(default_factory=list)
+
+    @property
+    def playing(self) -> int:
+        return self.detour.program if self.detour else self.program
+
+    def reroute(self, now_s: float) -> bool:
+        """To the schedule for the latest failure, if there is one."""
+        if not (ready := [detour for detour in self.detours if detour.from_wall_s <= now_s]):
+            return False
+        self.detour, self.detours = ready[-1], self.detours[len(ready) :]
+        self.rerouted_wall_s = now_s if self.rerouted_wall_s is None else self.rerouted_wall_s
+        return True
 
     @property
     def wall_s(self) -> float:
@@ -50,8 +69,7 @@ class Stage:
     agents: Agents
     runs: Sequence[JobRun]
     pace: Pace
-    connections: dict[int, Connection]
-    """By data flow."""
+    setup: Setup
     _moments: Sequence[float] = ()
 
     def play(
@@ -64,15 +82,18 @@ class Stage:
     ) -> None:
         """`moments` are when faults strike or heal. Times count from `origin`, and `tick` is told them."""
         self._moments = moments
+        for run in self.runs:
+            run.reroute(0)  # a job that starts with a rail down knows of it
         while True:
             now_s = time.monotonic() - origin
             enough = now_s >= until_s and all(map(self._has_had_enough, self.runs))
             for run in self.runs:
                 if origin + now_s > deadline and (run.start_s is not None or not self._has_had_enough(run)):
-                    self._fail(run, "it was cut off at the experiment's time_limit", now_s)
+                    self._abort(run, now_s)
+                    run.failure = "it was cut off at the experiment's time_limit"
                 if run.start_s is None and not (run.failure or enough) and now_s >= run.next_start_s:
                     run.start_s = now_s
-                    self.agents.tell(protocol.Play(run.program))
+                    self.agents.tell(protocol.Play(run.playing))
             if enough and all(run.start_s is None for run in self.runs):
                 return
             tick(now_s)
@@ -91,11 +112,9 @@ class Stage:
         now_s = time.monotonic() - origin
         for run in self.runs:
             match answer:
-                case protocol.RetryExceeded(flow) if self.connections[flow].job == run.job_number:
-                    _, source, target, _ = self.connections[flow].data
-                    run.broken = run.broken or (source, target)
-                    self._fail(run, f"retry exceeded on the queue pair from {source} to {target}", now_s)
-                case protocol.Played(program=run.program) if run.start_s is not None:
+                case protocol.RetryExceeded(flow) if not run.failure:
+                    self._on_retry_exceeded(run, flow, now_s)
+                case protocol.Played(program=run.playing) if run.start_s is not None:
                     run.reports.append(answer)
                     if len(run.reports) == len(self.agents):
                         # What ends after the other jobs have stopped did not share the fabric.
@@ -103,6 +122,16 @@ class Stage:
                             self._note(run, run.start_s, now_s)
                         run.reports, run.start_s = [], None
                         run.next_start_s = now_s + run.schedule.job.gap * self.pace.dilation
+
+    def _on_retry_exceeded(self, run: JobRun, flow: int, now_s: float) -> None:
+        if flow in self.setup.programs[run.playing].all_flows:
+            self._abort(run, now_s)
+            if not run.reroute(now_s):
+                _, source, target, _ = next(
+                    each.data for each in self.setup.connections if each.data.flow == flow
+                )
+                run.broken = source, target
+                run.failure = f"retry exceeded on the queue pair from {source} to {target}"
 
     def _note(self, run: JobRun, start_s: float, end_s: float) -> None:
         timeouts = sum(report.timeouts for report in run.reports)
@@ -113,10 +142,11 @@ class Stage:
         if not struck:
             run.late_s += max(report.late_s for report in run.reports)
             run.busy_s += max(report.busy_s for report in run.reports)
+            for gpu, done_s, late_s in (rank for report in run.reports for rank in report.ranks):
+                run.ranks[gpu].append((done_s, late_s))
 
-    def _fail(self, run: JobRun, why: str, now_s: float) -> None:
-        if not run.failure:
-            if run.start_s is not None:
-                run.iterations.append(Iteration(run.start_s, now_s - run.start_s, disturbed=True))
-            run.failure, run.start_s = why, None
-            self.agents.tell(protocol.Abort(run.job_number))
+    def _abort(self, run: JobRun, now_s: float) -> None:
+        if run.start_s is not None:
+            run.iterations.append(Iteration(run.start_s, now_s - run.start_s, disturbed=True))
+        run.reports, run.start_s = [], None
+        self.agents.tell(protocol.Abort(run.playing))

@@ -1,11 +1,11 @@
 """The state of a standing lab, as its switches report it."""
 
-import json
 from dataclasses import dataclass
 
-from railbed.errors import LabError
 from railbed.experiment import injector
+from railbed.faults.impact import combined
 from railbed.runtime import commands, routes
+from railbed.runtime.frr import Frr
 from railbed.runtime.home import LabState, try_lock
 from railbed.runtime.lifecycle import runtime_of
 from railbed.runtime.protocol import Notify
@@ -41,8 +41,8 @@ def tidy_after_killed_run(lab: LabState, notify: Notify) -> None:
 
 def status_of(lab: LabState, notify: Notify) -> Status:
     faults = injector.active_faults(lab)
-    down = injector.combined(faults).down_links
-    wrong = call_inside(runtime_of(lab.home), notify, routes.await_routes, lab, down, 0)
+    paths = combined(fault.impact for fault in faults).paths(lab.fabric)
+    wrong = call_inside(runtime_of(lab.home), notify, routes.await_routes, lab, paths, 0)
     switches = commands.for_each(lab.fabric.switches, lambda switch: _switch_status(lab, switch.name))
     names = tuple(fault.name for fault in faults)
     return Status(
@@ -52,9 +52,7 @@ def status_of(lab: LabState, notify: Notify) -> Status:
 
 def _switch_status(lab: LabState, name: str) -> SwitchStatus:
     expected = sum(lab.fabric.by_name[port.far.node].role != "server" for port in lab.fabric.ports_of[name])
-    command = runtime_of(lab.home).in_node(lab, name, ["vtysh", "-c", "show bgp ipv4 unicast summary json"])
-    try:
-        peers = json.loads(commands.run(command, f"asking {name}")).get("peers", {})
-    except (LabError, ValueError):
+    if not (answers := Frr(lab, name).ask("bgp ipv4 unicast summary")):
         return SwitchStatus(name, expected, None)
-    return SwitchStatus(name, expected, sum(peer["state"] == "Established" for peer in peers.values()))
+    states = [peer["state"] for peer in answers[0].get("peers", {}).values()]
+    return SwitchStatus(name, expected, states.count("Established"))

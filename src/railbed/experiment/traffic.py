@@ -5,20 +5,24 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 
 from railbed.experiment.agents import Agents
 from railbed.experiment.background import in_background
 from railbed.experiment.congestion import Congestion
+from railbed.experiment.detours import Detour
 from railbed.experiment.dilation import choose_dilation, demand_of, pace_of
 from railbed.experiment.fault_player import FaultPlayer
 from railbed.experiment.phases import FIRST_TRAFFIC_PHASE, WARM_UP_PHASE, Phasing
 from railbed.experiment.plan import Plan
+from railbed.experiment.sampler import Sampler
 from railbed.experiment.shaping import Shaper
 from railbed.experiment.stage import JobRun, Stage
 from railbed.fabric.graph import Fabric
-from railbed.record.jobs import JobResult
+from railbed.faults.impact import Impact
+from railbed.record.jobs import JobResult, RankTimes
 from railbed.roce import protocol
-from railbed.roce.protocol import Connection, Pace, Route
+from railbed.roce.protocol import Pace, Route, Setup
 from railbed.runtime.worker import progress
 from railbed.spec.units import bytes_text
 
@@ -32,6 +36,7 @@ class Rig:
     shaper: Shaper
     faults: FaultPlayer
     congestion: Congestion
+    sampler: Sampler
 
 
 class Traffic:
@@ -41,7 +46,13 @@ class Traffic:
     """
 
     def __init__(
-        self, rig: Rig, plan: Plan, connections: Sequence[Connection], packet_cpu_s: float, caution: float
+        self,
+        rig: Rig,
+        plan: Plan,
+        setup: Setup,
+        detours: Sequence[Detour],
+        packet_cpu_s: float,
+        caution: float,
     ) -> None:
         self._rig, self._plan, self._experiment = rig, plan, plan.experiment
         jobs, transport = plan.experiment.traffic.jobs, plan.experiment.traffic.transport
@@ -50,9 +61,10 @@ class Traffic:
         ]
         together = len({job for _, job, _ in played}) > 1
         groups = [[each] for each in played] + [played] * together or [[]]
-        rig.shaper.install(pace_of(rig.fabric, transport, demand_of([]), 1), rig.faults.impact)
+        rig.shaper.install(
+            pace_of(rig.fabric, transport, demand_of([]), 1), rig.faults.impact, rig.fabric.ports
+        )
         sweep_s = rig.congestion.time_a_sweep()
-        by_flow = {connection.data.flow: connection for connection in connections}
         self._stages = []
         for group in groups:
             # Jobs run alone at the pace that they share later, so that the two can be compared.
@@ -60,9 +72,11 @@ class Traffic:
             dilation = plan.experiment.dilation or caution * choose_dilation(
                 rig.fabric, demand, packet_cpu_s, sweep_s
             )
-            runs = [JobRun(*each) for each in group]
+            runs = [
+                JobRun(*each, [detour for detour in detours if detour.replaces == each[0]]) for each in group
+            ]
             self._stages.append(
-                Stage(rig.agents, runs, pace_of(rig.fabric, transport, demand, dilation), by_flow)
+                Stage(rig.agents, runs, pace_of(rig.fabric, transport, demand, dilation), setup)
             )
         self._require_time()
 
@@ -86,10 +100,18 @@ class Traffic:
                 stage.play(origin, deadline, partial(self._report, stage))
                 self._settle(stage)
             starts = list(enumerate(phases.starts_s, start=FIRST_TRAFFIC_PHASE))
-            origin = self._begin(last, protocol.Watch(starts, probes, phases.timing.probe_interval_wall_s))
-            with in_background(partial(rig.faults.play, origin, last.pace)):
+            sample_s = rig.sampler.begin(last.pace.mean_packet_s) if self._experiment.telemetry else 0
+            origin = self._begin(
+                last, protocol.Watch(starts, probes, phases.timing.probe_interval_wall_s, sample_s)
+            )
+            with (
+                in_background(partial(rig.faults.play, origin, last.pace, partial(self._follow, last))),
+                in_background(partial(rig.sampler.run, origin, sample_s)),
+            ):
                 last.play(origin, deadline, partial(self._report, last), self._plan.moments, phases.until_s)
             length_s = time.monotonic() - origin
+            if sample_s:
+                rig.sampler.take(length_s)
             self._settle(last)
         return length_s
 
@@ -116,6 +138,15 @@ class Traffic:
                     ),
                     failure=run.failure,
                     broken=run.broken,
+                    rerouted_wall_s=run.rerouted_wall_s,
+                    rank_times=tuple(
+                        RankTimes(
+                            gpu,
+                            fmean(done for done, _ in each) / pace.dilation,
+                            max(late for _, late in each) / pace.dilation,
+                        )
+                        for gpu, each in sorted(run.ranks.items())
+                    ),
                 )
             )
         return results
@@ -142,11 +173,18 @@ class Traffic:
         rig.shaper.set_speeds(stage.pace, rig.faults.impact, rig.fabric.ports)
         rig.congestion.pace = stage.pace
         rig.agents.ask(stage.pace, protocol.Done)
+        self._follow(stage, rig.faults.impact)
         rig.agents.ask(watch, protocol.Done)
         return time.monotonic()
 
+    def _follow(self, stage: Stage, impact: Impact) -> None:
+        delays = sorted((gpu, fabric_s * stage.pace.dilation) for gpu, fabric_s in impact.stragglers)
+        self._rig.agents.tell(protocol.Lag(delays))
+        self._rig.congestion.storms = impact.storms
+
     def _settle(self, stage: Stage) -> None:
         """A packet that is still in a queue would count as lost."""
+        self._rig.congestion.storms = frozenset()
         patience_s = 10 * stage.pace.timeout_s + 10
         self._rig.agents.ask(protocol.Settle(), protocol.Done, patience_s)
         self._rig.congestion.await_empty_queues(patience_s)

@@ -1,65 +1,57 @@
 """What all faults share."""
 
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+import random
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
 from railbed.errors import InputError
-from railbed.fabric.graph import Fabric, Node
+from railbed.fabric.graph import Fabric
+from railbed.faults.impact import Impact
+from railbed.faults.targets import Aim, written
 from railbed.spec.section import Section
 from railbed.spec.units import WallSeconds
 
 
-class SlowPort(NamedTuple):
-    port: int
-    rate_bps: int
-
-
-class Cable(NamedTuple):
-    """Joins two ports that the design does not join. A port that is left with no cable has no carrier."""
-
-    one: int
-    other: int
-
-
-@dataclass(frozen=True)
-class Impact:
-    """The state that a fault holds ports in. Undoing a fault is returning to the state without it."""
-
-    down: frozenset[int] = frozenset()
-    slow: frozenset[SlowPort] = frozenset()
-    cables: frozenset[Cable] = frozenset()
-
-    def __or__(self, other: "Impact") -> "Impact":
-        return Impact(self.down | other.down, self.slow | other.slow, self.cables | other.cables)
-
-    @property
-    def down_links(self) -> frozenset[int]:
-        return frozenset(port // 2 for port in self.down)
+class Strike(NamedTuple):
+    name: str
+    """With the names of what a selector chose."""
+    impact: Impact
 
 
 class Fault(Section):
     kind: ClassVar[str]
     """The key that holds the fault's target."""
 
+    target: Any
     at: WallSeconds = 0
     """From the start of traffic. At 0s the fabric has converged around the fault before traffic starts."""
     duration: WallSeconds | None = Field(default=None, alias="for")
     """The default is until the run ends."""
 
-    def impact(self, fabric: Fabric) -> Impact:
+    def hit(self, aim: Aim) -> Impact:
         raise NotImplementedError
 
+    @property
+    def detail(self) -> str:
+        """The end of its name."""
+        return ""
+
+    def spans(self) -> list[tuple[float, float | None]]:
+        """When it strikes, and when it heals."""
+        return [(self.at, None if self.duration is None else self.at + self.duration)]
+
+    def strike(self, fabric: Fabric, seed: object = 0) -> Strike:
+        aim = Aim(fabric, self.target, random.Random(f"{seed}"))
+        try:
+            impact = self.hit(aim)
+        except InputError as error:
+            raise self.error(str(error), self.kind) from None
+        return Strike(f"{self.kind} {aim.found}{self.detail}", impact)
+
     def __str__(self) -> str:
-        raise NotImplementedError
+        return f"{self.kind} {written(self.target)}{self.detail}"
 
     def verify(self) -> None:
         if self.duration == 0:
             raise self.error("for: expected a time above 0", "for")
-
-    def target(self, fabric: Fabric, name: str) -> Node:
-        try:
-            return fabric.node(name)
-        except InputError as error:
-            raise self.error(str(error), self.kind) from None

@@ -1,49 +1,139 @@
-"""Faults of the links between two nodes."""
+"""Faults of links."""
 
 from typing import ClassVar
 
 from pydantic import Field
 
-from railbed.fabric.graph import Fabric, Port
-from railbed.faults.fault import Fault, Impact, SlowPort
-from railbed.spec.units import RateBps
+from railbed.errors import InputError
+from railbed.fabric.graph import Port
+from railbed.faults.fault import Fault
+from railbed.faults.impact import Cable, Impact, LossyPort, PortMtu, SlowPort
+from railbed.faults.targets import Aim, Target
+from railbed.spec.share import Share
+from railbed.spec.units import RateBps, WallSeconds
 
 
-def _ports_between(fault: Fault, fabric: Fabric, names: tuple[str, str]) -> list[Port]:
-    one, other = (fault.target(fabric, name).name for name in names)
-    if not (ports := fabric.ports_between(one, other)):
-        neighbours = list(dict.fromkeys(port.far.node for port in fabric.ports_of[one]))
-        listed = ", ".join(neighbours[:12]) + (", …" if neighbours[12:] else "")
-        raise fault.error(f"no link joins {one} and {other}; {one} is linked to {listed}", fault.kind)
-    return ports
+def _both_ends(ports: list[Port]) -> list[int]:
+    return [end for port in ports for end in (port.id, port.peer)]
+
+
+def carrier_lost(ports: list[Port]) -> Impact:
+    # The upper end is always a switch. Shutting a server's end would also drop its routes.
+    return Impact(down=frozenset(port.id | 1 for port in ports))
 
 
 class LinkDown(Fault):
-    """All links between two nodes lose their carrier."""
+    """Links lose their carrier."""
 
     kind: ClassVar[str] = "link-down"
-    between: tuple[str, str] = Field(alias="link-down")
+    target: Target = Field(alias="link-down")
 
-    def impact(self, fabric: Fabric) -> Impact:
-        # The upper end is always a switch. Shutting a server's end would also drop its routes.
-        return Impact(down=frozenset(port.id | 1 for port in _ports_between(self, fabric, self.between)))
+    def hit(self, aim: Aim) -> Impact:
+        return carrier_lost(aim.links())
 
-    def __str__(self) -> str:
-        return f"link-down {' '.join(self.between)}"
+
+class LinkFlap(Fault):
+    """Links lose their carrier again and again."""
+
+    kind: ClassVar[str] = "link-flap"
+    target: Target = Field(alias="link-flap")
+    duration: WallSeconds = Field(default=0.5, alias="for")
+    """Of each outage."""
+    times: int = Field(default=3, ge=1, le=100)
+    every: WallSeconds = 2
+
+    def verify(self) -> None:
+        if not 0 < self.duration < self.every:
+            raise self.error(
+                "'for' is the length of each outage; it must be above 0 and below 'every'", "for"
+            )
+
+    def spans(self) -> list[tuple[float, float | None]]:
+        return [
+            (self.at + n * self.every, self.at + n * self.every + self.duration) for n in range(self.times)
+        ]
+
+    def hit(self, aim: Aim) -> Impact:
+        return carrier_lost(aim.links())
+
+
+class LinkOneWay(Fault):
+    """Nothing that the first node sends arrives. The carrier stays up."""
+
+    kind: ClassVar[str] = "link-one-way"
+    target: Target = Field(alias="link-one-way")
+
+    def hit(self, aim: Aim) -> Impact:
+        return Impact(lossy=frozenset(LossyPort(port.id, 1) for port in aim.links()))
+
+
+class LinkBlackHole(Fault):
+    """Nothing arrives in either direction. The carrier stays up."""
+
+    kind: ClassVar[str] = "link-black-hole"
+    target: Target = Field(alias="link-black-hole")
+
+    def hit(self, aim: Aim) -> Impact:
+        return Impact(lossy=frozenset(LossyPort(end, 1) for end in _both_ends(aim.links())))
+
+
+class LinkLoss(Fault):
+    """Links lose frames at random, in both directions."""
+
+    kind: ClassVar[str] = "link-loss"
+    target: Target = Field(alias="link-loss")
+    share: Share = Field(default=0.05, ge=1e-6, le=0.5)
+
+    @property
+    def detail(self) -> str:
+        return f" of {100 * self.share:g}%"
+
+    def hit(self, aim: Aim) -> Impact:
+        return Impact(lossy=frozenset(LossyPort(end, self.share) for end in _both_ends(aim.links())))
 
 
 class LinkSlow(Fault):
-    """All links between two nodes run at a lower speed."""
+    """Links run at a lower speed."""
 
     kind: ClassVar[str] = "link-slow"
-    between: tuple[str, str] = Field(alias="link-slow")
+    target: Target = Field(alias="link-slow")
     speed: RateBps
 
-    def impact(self, fabric: Fabric) -> Impact:
-        if not fabric.spec.link_speed / 100 <= self.speed < fabric.spec.link_speed:
-            raise self.error("speed: expected less than link_speed, and at least 1% of it", "speed")
-        ends = (end for port in _ports_between(self, fabric, self.between) for end in (port.id, port.peer))
-        return Impact(slow=frozenset(SlowPort(end, self.speed) for end in ends))
+    @property
+    def detail(self) -> str:
+        return f" to {self.speed / 1e9:g}G"
 
-    def __str__(self) -> str:
-        return f"link-slow {' '.join(self.between)} to {self.speed / 1e9:g}G"
+    def hit(self, aim: Aim) -> Impact:
+        ports = aim.links()
+        if not all(usual / 100 <= self.speed < usual for usual in map(aim.fabric.speed_bps, ports)):
+            raise InputError("speed: expected less than link_speed, and at least 1% of it")
+        return Impact(slow=frozenset(SlowPort(end, self.speed) for end in _both_ends(ports)))
+
+
+class LinkMtu(Fault):
+    """The first node's end of the links has a smaller MTU."""
+
+    kind: ClassVar[str] = "link-mtu"
+    target: Target = Field(alias="link-mtu")
+    mtu: int = Field(default=1500, ge=576, lt=9000)
+
+    @property
+    def detail(self) -> str:
+        return f" of {self.mtu}"
+
+    def hit(self, aim: Aim) -> Impact:
+        return Impact(mtus=frozenset(PortMtu(port.id, self.mtu) for port in aim.links()))
+
+
+class SwapCables(Fault):
+    """The cables in two ports change places."""
+
+    kind: ClassVar[str] = "swap-cables"
+    target: Target = Field(alias="swap-cables")
+
+    def hit(self, aim: Aim) -> Impact:
+        ports = aim.links()
+        if len(ports) != 2 or ports[0].link == ports[1].link:
+            raise InputError("name two ports with different cables, like [server2:0, server2:1], or pick: 2")
+        one, other = ports
+        return Impact(cables=frozenset({Cable(one.id, other.peer), Cable(other.id, one.peer)}))

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from railbed.fabric.graph import Gpu
 
-FlowKind = Literal["data", "ack", "probe", "survey"]
+FlowKind = Literal["data", "ack", "probe", "survey", "reach", "full-size"]
 
 
 class Tally(NamedTuple):
@@ -69,6 +69,11 @@ class Flow:
     @property
     def received(self) -> int:
         return sum(tally.received for tally in self.tallies)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a small MTU would stop its packets."""
+        return self.kind in ("data", "full-size")
 
     def __str__(self) -> str:
         return f"{self.source} → {self.target}"

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from railbed.fabric.graph import Gpu
 
@@ -14,6 +15,16 @@ class Iteration:
     timeouts: int = 0
     disturbed: bool = False
     """A fault struck or healed during it, so part of its time ran on the wall clock."""
+
+
+class RankTimes(NamedTuple):
+    """Over the undisturbed iterations."""
+
+    gpu: Gpu
+    done_fabric_s: float
+    """When its last data arrived, on average."""
+    late_fabric_s: float
+    """The longest that its first step waited for the GPU itself."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,9 @@ class JobResult:
     failure: str | None = None
     broken: tuple[Gpu, Gpu] | None = None
     """The ends of the queue pair that ran out of retries."""
+    rerouted_wall_s: float | None = None
+    """When it first went over to other rails."""
+    rank_times: tuple[RankTimes, ...] = ()
 
     @property
     def times_fabric_s(self) -> list[float]:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from railbed.fabric.graph import Fabric
-from railbed.faults.fault import Impact
+from railbed.faults.impact import Impact
 from railbed.record.flows import Flow
 from railbed.record.jobs import JobResult
+from railbed.record.telemetry import Telemetry
 from railbed.spec.workload import Workload
 
 RECORD_VERSION = 1
@@ -32,6 +33,8 @@ class FaultRecord:
     start_wall_s: float | None
     """None if it was in place before the run began."""
     end_wall_s: float | None = None
+    repeat: int = 0
+    """A flap has an entry for each outage."""
 
     def holds(self, wall_s: float) -> bool:
         started = self.start_wall_s is None or self.start_wall_s <= wall_s
@@ -55,6 +58,32 @@ class MissingNextHop(NamedTuple):
     leaf: str
 
 
+GapCause = Literal[
+    "daemon", "peer's daemon", "session", "withheld", "refused", "drained", "worse", "unused", "unknown"
+]
+
+
+class RouteGap(NamedTuple):
+    """At a survey: the switch behind `port` has a route to `leaf`, and this one does not use it."""
+
+    phase: int
+    port: int
+    leaf: str
+    prefix: str
+    cause: GapCause
+    """From what BGP says on both switches."""
+    detail: str
+
+
+class Rejection(NamedTuple):
+    """A line of an override that a node did not take."""
+
+    node: str
+    where: str
+    line: str
+    why: str
+
+
 @dataclass(frozen=True)
 class PortCounts:
     """Of the queues behind a port."""
@@ -69,6 +98,12 @@ class PortCounts:
     pauses_sent: int = 0
     paused_fabric_s: float = 0.0
     watchdog_trips: int = 0
+    lossy_bytes: int = 0
+    carrier_losses: int = 0
+    """Also 1 if it had no carrier from the start."""
+    flat_out_bytes: int = 0
+    flat_out_fabric_s: float = 0.0
+    """The time in which its queue cannot have been empty or paused, so that it sent as fast as it could."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +153,9 @@ class Record:
     ports: tuple[PortCounts, ...]
     missing_next_hops: tuple[MissingNextHop, ...]
     flows: tuple[Flow, ...]
+    route_gaps: tuple[RouteGap, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
+    telemetry: Telemetry | None = None
 
     def job(self, name: str) -> JobResult:
         return {job.name: job for job in self.jobs}[name]

@@ -60,17 +60,22 @@ def load_record(where: str | Path) -> Record:
 
 def _dangling_references(record: Record) -> Iterator[str]:
     fabric = record.fabric
-    ports, phases, gpus = range(len(fabric.ports)), range(len(record.phases)), set(fabric.gpus)
+    ports, phases, gpus = range(len(fabric.ports)), range(len(record.phases)), set(fabric.nics)
     if any(port.near.node not in fabric.by_name or not port.near.port[3:].isdigit() for port in fabric.ports):
         yield "a link ends at no node or port"
-    if any(len(fabric.ports_of.get(gpu.node, ())) != fabric.spec.rails for gpu in gpus):
+    if any(len(fabric.ports_of.get(gpu.node, ())) != len(fabric.networks) for gpu in gpus):
         yield "a server lacks a NIC"
     if [counts.port for counts in record.ports] != list(ports):
         yield "the ports' counters do not match the links"
-    if any(port not in ports for fault in record.faults for port in fault.impact.down):
-        yield "a fault names a port that does not exist"
-    if any(hop.port not in ports for hop in record.missing_next_hops):
+    for impact in (fault.impact for fault in record.faults):
+        named = impact.crashed | impact.off | impact.drained | impact.reconfigured
+        known = named <= fabric.by_name.keys() and gpus.issuperset(gpu for gpu, _ in impact.stragglers)
+        if not known or any(2 * link not in ports for link in impact.links(fabric)):
+            yield "a fault names a port that does not exist"
+    if any(hop.port not in ports for hop in record.missing_next_hops + record.route_gaps):
         yield "a next hop names a port that does not exist"
+    if record.telemetry and not record.telemetry.fits(len(ports)):
+        yield "the telemetry's series do not match its samples"
     for flow in record.flows:
         known = {flow.source, flow.target} <= gpus and all(tally.phase in phases for tally in flow.tallies)
         if not known or not all(seen.port in ports and seen.phase in phases for seen in flow.sightings):

@@ -2,6 +2,8 @@
 
 from railbed.fabric.graph import COMPUTE, Fabric, Node
 
+HOLD_TIME_S = 9
+"""Of FRR's datacenter profile."""
 MAX_PATHS = 256
 """The most next hops that distributions build FRR for."""
 

@@ -3,7 +3,9 @@
 import dataclasses
 from typing import Any
 
+from railbed.checks.damage import Damage, damages
 from railbed.checks.rail_locality import cross_rail_share
+from railbed.checks.suspects import suspects
 from railbed.checks.verdict import Judgement
 from railbed.record.jobs import JobResult
 from railbed.record.record import Record
@@ -28,7 +30,15 @@ def _job(job: JobResult) -> dict[str, Any]:
         "stalled_wall_s": job.stalled_wall_s,
         "dilation": job.dilation,
         "failure": job.failure,
+        "rerouted_wall_s": job.rerouted_wall_s,
     }
+
+
+def _damage(damage: Damage) -> dict[str, Any]:
+    fields = dataclasses.asdict(damage)
+    for owner, key in ((fields["hurt"], "gpus"), (fields["exposed"], "gpus"), (fields, "cut_off")):
+        owner[key] = list(map(str, owner[key]))
+    return fields
 
 
 def totals(record: Record) -> dict[str, int]:
@@ -53,6 +63,8 @@ def summary(record: Record, judgement: Judgement) -> dict[str, Any]:
         "verdict": judgement.verdict,
         "checks": [dataclasses.asdict(check) for check in judgement.checks],
         "jobs": [_job(job) for job in record.jobs],
+        "faults": [_damage(damage) for damage in damages(record)],
+        "suspects": [dataclasses.asdict(suspect) for suspect in suspects(record)],
         "totals": totals(record),
         "cross_rail_share": cross_rail_share(record),
         "fidelity": dataclasses.asdict(record.fidelity) | {"problem": record.fidelity.problem},

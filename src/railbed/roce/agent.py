@@ -49,6 +49,7 @@ class Agent:
         ]
         self._started: dict[int, tuple[float, float, float, int]] = {}
         self._lateness = (0.0, 0.0)
+        self._sample = 0
 
     def obey(self, command: object) -> None:
         now = monotonic()
@@ -63,23 +64,29 @@ class Agent:
                     sender.forget_congestion()
                 self._loop.watch_lateness(2 * command.mean_packet_s)  # a NIC has more than that queued
                 _answer(protocol.Done())
-            case protocol.Survey(phase, routes):
+            case protocol.Survey(phase, routes, packet_bytes):
                 self._ledger.phase, before = phase, process_time()
                 own = [route for route in routes if route.source in self._nics]
-                self._prober.survey(own, lambda: _answer(protocol.Done(process_time() - before)))
-            case protocol.Watch(phase_starts, routes, interval_s):
+                self._prober.survey(
+                    own, packet_bytes, lambda: _answer(protocol.Done(process_time() - before))
+                )
+            case protocol.Watch(phase_starts, routes, interval_s, sample_s):
                 self._watch(phase_starts, now)
+                self._begin_metering(now, sample_s)
                 self._prober.watch(routes, interval_s, now)
                 _answer(protocol.Done())
             case protocol.Marks(packets):
                 self._ledger.noted.update(each for each in packets if each[0] in self._endpoints)
-            case protocol.Abort(job):
-                self._abort(job)
+            case protocol.Lag(delays):
+                self._ledger.lag_s = dict(delays)
+            case protocol.Abort(program):
+                self._abort(program)
             case protocol.Settle():
                 self._prober.stop()
                 self._lateness = self._loop.late_s, self._loop.longest_stall_s
                 self._answer_when_idle()
             case protocol.Collect():
+                self._report_meters()
                 _answer(self._counts())
 
     def _watch(self, phase_starts: list[tuple[int, float]], now: float) -> None:
@@ -88,12 +95,27 @@ class Agent:
         for phase, start_s in phase_starts[1:]:
             self._loop.at(now + start_s, partial(setattr, self._ledger, "phase", phase))
 
-    def _abort(self, job: int) -> None:
-        for program, playback in zip(self._ledger.setup.programs, self._playbacks, strict=True):
-            if program.job == job:
-                playback.stop()
-        for sender in self._senders.values():
-            sender.closed |= sender.job == job
+    def _begin_metering(self, origin: float, sample_s: float) -> None:
+        def beat() -> None:
+            self._report_meters()
+            self._sample += 1
+            self._loop.at(origin + (self._sample + 1) * sample_s, beat)
+
+        self._read_meters()  # what earlier stages sent
+        if sample_s:
+            self._loop.at(origin + sample_s, beat)
+
+    def _read_meters(self) -> list[protocol.Reading]:
+        return [reading for key, meter in self._ledger.meters.items() if (reading := meter.read(*key))]
+
+    def _report_meters(self) -> None:
+        if readings := self._read_meters():
+            _answer(protocol.Metered(self._sample, readings))
+
+    def _abort(self, program: int) -> None:
+        self._playbacks[program].stop()
+        for flow in self._senders.keys() & self._ledger.setup.programs[program].all_flows:
+            self._senders[flow].closed = True
 
     def _answer_when_idle(self) -> None:
         if all(sender.idle for sender in self._senders.values()):
@@ -116,12 +138,19 @@ class Agent:
         program, lane = divmod(immediate, 1 << LANE_BITS)
         self._playbacks[program].arrived(lane, flow, when)
 
-    def _on_played(self, program: int, when: float) -> None:
+    def _on_played(
+        self, program: int, when: float, last_data: dict[Gpu, float], waited_s: dict[Gpu, float]
+    ) -> None:
         started, late_s, cpu_s, timeouts = self._started[program]
         timeouts = self._ledger.timeouts[self._ledger.setup.programs[program].job] - timeouts
         wall_s = max(0.0, when - started)
+        ranks = [
+            (gpu, last_data.get(gpu, when) - started, waited_s.get(gpu, 0)) for gpu in last_data | waited_s
+        ]
         _answer(
-            protocol.Played(program, wall_s, self._loop.late_s - late_s, process_time() - cpu_s, timeouts)
+            protocol.Played(
+                program, wall_s, self._loop.late_s - late_s, process_time() - cpu_s, timeouts, ranks
+            )
         )
 
     def _on_retry_exceeded(self, flow: int) -> None:

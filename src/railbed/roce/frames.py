@@ -27,7 +27,7 @@ RETH = struct.Struct("!QII")
 WORD = struct.Struct("!I")
 _PACKET = struct.Struct("!BBHHHBBH8sHHHHBBHII")
 _DONT_FRAGMENT = 0x4000
-_ZEROS = bytes(4096)
+_ZEROS = bytes(9000)
 _NO_LRH = crc32(b"\xff" * 8)
 
 

@@ -3,8 +3,10 @@
 import socket
 from collections import defaultdict
 
+from railbed.fabric.graph import Gpu
 from railbed.roce import frames
 from railbed.roce.loop import Loop
+from railbed.roce.meter import Meter
 from railbed.roce.nic import transmit
 from railbed.roce.protocol import Pace, Route, Setup
 
@@ -22,6 +24,8 @@ class Ledger:
         self.events: dict[tuple[int, str], float] = defaultdict(int)
         self.timeouts: dict[int, int] = defaultdict(int)
         """By job."""
+        self.meters: dict[tuple[int, Gpu], Meter] = defaultdict(Meter)
+        self.lag_s: dict[Gpu, float] = {}
 
 
 class Stamper:

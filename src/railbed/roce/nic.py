@@ -17,6 +17,7 @@ _QUEUE_BYTES = 26_000
 """The kernel doubles this, and charges a full packet about 9 kB: six packets ahead of the wire."""
 _LARGE_BYTES = 1 << 23
 _SO_MEMINFO, _SO_ATTACH_FILTER = 55, 26
+_IP_MTU_DISCOVER, _IGNORE_PATH_MTU = 10, 4
 
 
 def _raw_socket(pid: int, address: str, protocol: int, send_bytes: int) -> socket.socket:
@@ -26,6 +27,8 @@ def _raw_socket(pid: int, address: str, protocol: int, send_bytes: int) -> socke
     raw.setsockopt(socket.IPPROTO_IP, socket.IP_HDRINCL, 1)
     raw.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, send_bytes)
     raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _LARGE_BYTES)
+    # RoCE does no path MTU discovery: it goes on sending what a port on its way cannot take.
+    raw.setsockopt(socket.IPPROTO_IP, _IP_MTU_DISCOVER, _IGNORE_PATH_MTU)
     raw.bind((address, 0))
     raw.setblocking(False)
     return raw

@@ -37,7 +37,7 @@ class Playback:
         number: int,
         senders: dict[int, Sender],
         scale_up: ScaleUp,
-        done: Callable[[float], None],
+        done: Callable[[float, dict[Gpu, float], dict[Gpu, float]], None],
     ) -> None:
         program: Program = ledger.setup.programs[number]
         self._ledger, self._senders, self._scale_up, self._done = ledger, senders, scale_up, done
@@ -57,16 +57,30 @@ class Playback:
         self._launched = [0] * len(self._lanes)
         self._delivered = [0] * len(self._lanes)
         self._parts: dict[tuple[int, int], int] = defaultdict(int)
+        self._late: set[Gpu] = set()
+        self._wanted_at: dict[Gpu, float] = {}
+        self._waited_s: dict[Gpu, float] = {}
+        self._last_data: dict[Gpu, float] = {}
 
     def play(self, now: float) -> None:
         """Another agent may have started a moment earlier, so some steps may be here already."""
         self._playing = True
+        self._late.update(self._ledger.lag_s)
+        for gpu, lag_s in self._ledger.lag_s.items():
+            self._ledger.loop.at(now + lag_s, partial(self._join, self._late, gpu, now + lag_s))
         for index in self._own:
             self._launch(index, now)
         self._finish_if_done(now)
 
     def stop(self) -> None:
         self._playing = False
+
+    def _join(self, late: set[Gpu], gpu: Gpu, when: float) -> None:
+        late.discard(gpu)
+        if self._playing and late is self._late and gpu in self._wanted_at:
+            self._waited_s[gpu] = when - self._wanted_at[gpu]
+            for index in self._own:
+                self._launch(index, when)
 
     def arrived(self, index: int, flow: int, when: float) -> None:
         self._parts[index, flow] += 1
@@ -77,6 +91,7 @@ class Playback:
     def _deliver(self, index: int, when: float) -> None:
         self._delivered[index] += 1
         self._left -= 1
+        self._last_data[self._lanes[index].target] = when
         if self._playing:
             for waiting in self._waiting[index]:
                 self._launch(waiting, when)
@@ -84,8 +99,9 @@ class Playback:
 
     def _finish_if_done(self, when: float) -> None:
         if not self._left:
+            ranks = self._last_data, self._waited_s
             self._reset()
-            self._done(when)
+            self._done(when, *ranks)
 
     def _launch(self, index: int, when: float) -> None:
         """`when` is the time that the step was due, so that a late timer does not delay a whole chain."""
@@ -94,6 +110,9 @@ class Playback:
         for other, lead in lane.needs:
             if (delivered := self._delivered[other]) < self._lanes[other].steps:
                 allowed = min(allowed, delivered + lead)
+        if allowed > 0 and lane.source in self._late:
+            self._wanted_at.setdefault(lane.source, when)
+            return
         while self._launched[index] < allowed:
             self._launched[index] += 1
             if flows := self._flows[index]:

@@ -12,6 +12,8 @@ from railbed.roce.protocol import Route
 
 _DETH = frames.WORD.pack(0x11111111) + frames.WORD.pack(2)  # a queue key, and the source queue pair
 _SURVEY_BATCH = 32
+_SMALL_BYTES = 84
+_OVERHEAD_BYTES = frames.HEADERS.size + len(_DETH) + 4
 
 
 class Prober:
@@ -22,12 +24,15 @@ class Prober:
         self.received: dict[int, list[int]] = defaultdict(list)
         """Sequence numbers count from 1. A survey's packets have 0."""
 
-    def survey(self, routes: list[Route], done: Callable[[], None], start: int = 0) -> None:
+    def survey(
+        self, routes: list[Route], packet_bytes: int, done: Callable[[], None], start: int = 0
+    ) -> None:
         """In batches, so that receivers get their turns."""
-        for route in routes[start : start + _SURVEY_BATCH]:
-            self._send(Stamper(self._ledger, route), route, 0)
+        batch = _SURVEY_BATCH // 4 if packet_bytes else _SURVEY_BATCH
+        for route in routes[start : start + batch]:
+            self._send(Stamper(self._ledger, route), route, 0, packet_bytes or _SMALL_BYTES)
         more = start < len(routes)
-        step = partial(self.survey, routes, done, start + _SURVEY_BATCH) if more else done
+        step = partial(self.survey, routes, packet_bytes, done, start + batch) if more else done
         self._ledger.loop.next_turn(step)
 
     def watch(self, routes: list[Route], interval_s: float, now: float) -> None:
@@ -52,6 +57,14 @@ class Prober:
                 due + interval_s, partial(self._tick, stamper, route, due + interval_s, interval_s)
             )
 
-    def _send(self, stamper: Stamper, route: Route, sequence: int) -> None:
+    def _send(self, stamper: Stamper, route: Route, sequence: int, size: int = _SMALL_BYTES) -> None:
         raw = self._nics[route.source].control
-        stamper.send(raw, frames.CONTROL_DSCP << 2, route.udp_port, frames.DATAGRAM, sequence, _DETH, 32)
+        stamper.send(
+            raw,
+            frames.CONTROL_DSCP << 2,
+            route.udp_port,
+            frames.DATAGRAM,
+            sequence,
+            _DETH,
+            size - _OVERHEAD_BYTES,
+        )

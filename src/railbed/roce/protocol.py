@@ -42,6 +42,10 @@ class Program(NamedTuple):
     flows: tuple[tuple[int, ...], ...]
     """The data flows that each lane is split over."""
 
+    @property
+    def all_flows(self) -> set[int]:
+        return {flow for flows in self.flows for flow in flows}
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -53,6 +57,7 @@ class Setup:
     spray: bool
     ecn: bool
     retries: int
+    bins_per_doubling: int
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,8 @@ class Survey:
 
     phase: int
     routes: list[Route]
+    packet_bytes: int = 0
+    """From the IP header on. The default is a small packet."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,15 @@ class Watch:
     phase_starts: list[tuple[int, float]]
     routes: list[Route]
     interval_s: float
+    sample_s: float = 0
+    """How often to report the meters, if at all."""
+
+
+@dataclass(frozen=True)
+class Lag:
+    """The GPUs that join each iteration late from now on, and by how many seconds."""
+
+    delays: list[tuple[Gpu, float]]
 
 
 @dataclass(frozen=True)
@@ -99,7 +115,9 @@ class Marks:
 
 @dataclass(frozen=True)
 class Abort:
-    job: int
+    """Stop a program, and close its queue pairs."""
+
+    program: int
 
 
 @dataclass(frozen=True)
@@ -124,6 +142,26 @@ class Played:
     late_s: float
     busy_s: float
     timeouts: int
+    ranks: list[tuple[Gpu, float, float]]
+    """When each had its last data, and how long its first step waited for it."""
+
+
+class Reading(NamedTuple):
+    job: int
+    nic: Gpu
+    bytes: int
+    cross_rail_bytes: int
+    ecn_marks: int
+    cnps: int
+    retransmitted: int
+    completions: list[tuple[int, int]]
+    longest_fabric_ns: int
+
+
+@dataclass(frozen=True)
+class Metered:
+    sample: int
+    readings: list[Reading]
 
 
 @dataclass(frozen=True)
@@ -150,6 +188,7 @@ _KINDS = (
     Pace,
     Survey,
     Watch,
+    Lag,
     Play,
     Marks,
     Abort,
@@ -157,6 +196,7 @@ _KINDS = (
     Collect,
     Done,
     Played,
+    Metered,
     RetryExceeded,
     Counts,
 )

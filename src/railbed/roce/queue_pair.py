@@ -47,6 +47,11 @@ class Requester:
         return self._acked == self._posted
 
     @property
+    def unfinished(self) -> int:
+        """Messages."""
+        return len(self._messages)
+
+    @property
     def awaits_ack(self) -> bool:
         return self._asked > self._acked
 

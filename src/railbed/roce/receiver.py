@@ -28,6 +28,7 @@ class Receiver:
         self._responder = Responder(connection.first_psn, spray=ledger.setup.spray)
         self._tos = (frames.LOSSLESS_DSCP if connection.lossless else frames.LOSSY_DSCP) << 2
         self._spray = ledger.setup.spray
+        self._meter = ledger.meters[connection.job, connection.data.source]
         self._marked_share = self._next_cnp = 0.0
 
     def receive(
@@ -58,6 +59,7 @@ class Receiver:
 
     def _on_mark(self, port: int) -> None:
         self._ledger.events[self._flow, "marked"] += 1
+        self._meter.ecn_marks += 1
         if (now := monotonic()) >= self._next_cnp and (
             not self._spray or self._marked_share > _CONGESTED_SHARE
         ):

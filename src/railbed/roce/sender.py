@@ -1,6 +1,7 @@
 """The sending end of a queue pair on a live NIC: its timer, its rate and its ports."""
 
 import socket
+from collections import deque
 from collections.abc import Callable
 from time import monotonic
 
@@ -19,7 +20,7 @@ class Sender:
         self, ledger: Ledger, nic: Nic, connection: Connection, failed: Callable[[int], None]
     ) -> None:
         setup, route = ledger.setup, connection.data
-        self.job = connection.job
+        self._job = connection.job
         self.queued = self.closed = False
         self._ledger, self._failed = ledger, failed
         self._flow, self._port = route.flow, route.udp_port
@@ -30,6 +31,9 @@ class Sender:
         self._entropy = Entropy(route.udp_port << 24 | route.flow, steered=marked) if setup.spray else None
         dscp = frames.LOSSLESS_DSCP if connection.lossless else frames.LOSSY_DSCP
         self._tos = dscp << 2 | (frames.ECN_CAPABLE if marked else 0)
+        self._meter = ledger.meters[connection.job, route.source]
+        self._changes_rail = route.source.rail != route.target.rail
+        self._posted_at: deque[float] = deque()
         self._dcqcn: Dcqcn | None = None
         self._not_before = self._busy_since = 0.0
         self._deadline: float | None = None
@@ -45,8 +49,9 @@ class Sender:
         return self._requester.retransmitted
 
     def post(self, size: int, immediate: int) -> None:
+        self._posted_at.append(now := monotonic())
         if self._requester.idle:
-            self._busy_since = monotonic()
+            self._busy_since = now
         self._ledger.events[self._flow, "message_bytes"] += size
         self._requester.post(size, immediate)
         self._outlet.wake(self)
@@ -65,7 +70,11 @@ class Sender:
         port = self._entropy.port if self._entropy else self._port
         if not self._stamper.send(raw, self._tos, port, *segment):
             return False
+        meter, resent = self._meter, self._requester.retransmitted
         self._requester.sent(segment)
+        meter.retransmitted += self._requester.retransmitted - resent
+        meter.bytes += segment.size
+        meter.cross_rail_bytes += segment.size * self._changes_rail
         if self._entropy:
             self._entropy.advance()
         if self._deadline is None and segment.psn & frames.ACK_REQUEST:
@@ -83,6 +92,7 @@ class Sender:
         now, events = monotonic(), self._ledger.events
         if opcode == frames.CNP:
             events[self._flow, "cnps"] += 1
+            self._meter.cnps += 1
             self._dcqcn = self._dcqcn or Dcqcn(self._ledger.pace.rate_recovery_s)
             self._dcqcn.notify(now)
             return
@@ -92,6 +102,9 @@ class Sender:
             events[self._flow, "naks"] += 1
         if self._requester.acknowledge(psn & frames.PSN_MASK, nak=nak):
             self._timeouts_in_a_row, self._deadline = 0, None
+            while len(self._posted_at) > self._requester.unfinished:
+                fabric_ns = 1e9 * (now - self._posted_at.popleft()) / self._ledger.pace.dilation
+                self._meter.complete(fabric_ns, self._ledger.setup.bins_per_doubling)
             if self._requester.awaits_ack:
                 self._arm(now)
             elif self._requester.idle:
@@ -117,7 +130,7 @@ class Sender:
             self._arm(self._deadline - self._ledger.pace.timeout_s)
             return
         self._ledger.events[self._flow, "timeouts"] += 1
-        self._ledger.timeouts[self.job] += 1
+        self._ledger.timeouts[self._job] += 1
         self._timeouts_in_a_row += 1
         if self._timeouts_in_a_row > self._ledger.setup.retries:
             self.closed = True

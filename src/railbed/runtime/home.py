@@ -52,12 +52,12 @@ class LabState:
     standing: bool = False
     """Whether the lab outlives the command that started it."""
 
+    def runs_sonic(self, node: str) -> bool:
+        return self.runtime == "containerlab" and runs_sonic(self.fabric, self.fabric.by_name[node])
+
     def device(self, port: Port) -> str:
         """The device that a node routes by. In SONiC it is not the wire, `port.near.port`."""
-        sonic = self.runtime == "containerlab" and runs_sonic(
-            self.fabric, self.fabric.by_name[port.near.node]
-        )
-        return port_name(port.near) if sonic else port.near.port
+        return port_name(port.near) if self.runs_sonic(port.near.node) else port.near.port
 
 
 def state_root() -> Path:

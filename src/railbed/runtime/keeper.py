@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from railbed.runtime import syscalls
 
-_PRIVATE_FOLDERS = ("/run", "/var/tmp", "/etc/frr", "/var/lib/frr")
+_PRIVATE_FOLDERS = ("/run", "/var/tmp", "/etc/frr", "/var/lib/frr", "/var/log/frr")
 NODE_FILES = "/run/railbed"
 
 

@@ -8,6 +8,7 @@ from typing import IO
 
 from railbed.errors import InputError, LabError, RailbedError, did_you_mean
 from railbed.fabric.graph import Fabric
+from railbed.fabric.paths import Paths
 from railbed.runtime import doctor, routes
 from railbed.runtime.containerlab import ContainerlabRuntime
 from railbed.runtime.containerlab_needs import require_containerlab
@@ -63,7 +64,7 @@ def started(
         lab = LabState(home, kind, fabric, runtime.start(fabric, notify))
         notify("waiting for BGP")
         timeout_s = convergence_deadline_s(fabric) if timeout_s is None else timeout_s
-        if wrong := call_inside(runtime, notify, routes.await_routes, lab, frozenset(), timeout_s):
+        if wrong := call_inside(runtime, notify, routes.await_routes, lab, Paths(fabric), timeout_s):
             raise LabError(f"the fabric did not converge within {timeout_s:.0f} s: {routes.summarize(wrong)}")
         lab = dataclasses.replace(lab, standing=standing)
         if standing:

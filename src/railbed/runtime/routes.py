@@ -1,9 +1,10 @@
 """Whether the switches' kernels hold the routes that the design intends."""
 
+import ipaddress
 import socket
 import struct
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
 from railbed.fabric.graph import Port
 from railbed.fabric.paths import Paths
@@ -14,9 +15,10 @@ _GET_ROUTE, _MAIN_TABLE = 26, 254
 _DESTINATION, _GATEWAY, _MULTIPATH = 1, 5, 9
 _DEAD_OR_NO_CARRIER = 0x1 | 0x10
 _POLL_S = 0.05
+_PATIENCE = 3
 
 
-def kernel_routes(pid: int) -> dict[str, set[str]]:
+def kernel_routes(pid: int, unusable: int = _DEAD_OR_NO_CARRIER) -> dict[str, set[str]]:
     """The usable gateways of each prefix."""
     routes: dict[str, set[str]] = {}
     with Netlink(pid, ROUTE) as kernel:
@@ -30,7 +32,7 @@ def kernel_routes(pid: int) -> dict[str, set[str]]:
                     {
                         socket.inet_ntoa(hop[_GATEWAY])
                         for state, hop in hops
-                        if _GATEWAY in hop and not state & _DEAD_OR_NO_CARRIER
+                        if _GATEWAY in hop and not state & unusable
                     },
                 )
     return routes
@@ -64,9 +66,8 @@ def _difference(group: list[Port], gateways: set[str]) -> str:
     return f"has the unexpected next hop {', '.join(extra)} to"
 
 
-def await_routes(lab: LabState, down: Set[int], timeout_s: float) -> list[str]:
+def await_routes(lab: LabState, paths: Paths, timeout_s: float) -> list[str]:
     """Wait until one pass over all switches finds every route right. Gives what is still wrong."""
-    paths = Paths(lab.fabric, down)
     switches = [switch.name for switch in lab.fabric.switches]
     deadline = time.monotonic() + timeout_s
     while late := next((name for name in switches if wrong_routes(lab, paths, name)), None):
@@ -77,9 +78,51 @@ def await_routes(lab: LabState, down: Set[int], timeout_s: float) -> list[str]:
     return []
 
 
-def missing_next_hops(lab: LabState, down: Set[int]) -> list[tuple[int, str]]:
+def await_quiet(lab: LabState, paths: Paths, quiet_s: float, timeout_s: float) -> list[str]:
+    """Wait until no route has changed for `quiet_s`, or for longer if they are not those of `paths`."""
+    switches = [switch.name for switch in lab.fabric.switches]
+    deadline, seen, since = time.monotonic() + timeout_s, None, 0.0
+    while True:
+        if (tables := [kernel_routes(lab.pids[name]) for name in switches]) != seen:
+            seen, since = tables, time.monotonic()
+        quiet_for_s, late = time.monotonic() - since, time.monotonic() > deadline
+        if quiet_for_s > quiet_s or late:
+            wrong = [problem for name in switches for problem in wrong_routes(lab, paths, name)]
+            if not wrong or quiet_for_s > _PATIENCE * quiet_s or late:
+                return wrong
+        time.sleep(2 * _POLL_S)
+
+
+def await_unused(lab: LabState, ports: list[Port], timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
+    for port in (port for port in ports if lab.fabric.by_name[port.near.node].asn):
+        while time.monotonic() < deadline and any(
+            port.far.address in gateways for gateways in kernel_routes(lab.pids[port.near.node], 0).values()
+        ):
+            time.sleep(_POLL_S / 10)
+
+
+def frontier(lab: LabState, paths: Paths) -> Iterator[tuple[Port, str, str]]:
+    """Each port that a switch does not use for a leaf's prefix, although the switch behind it has a route."""
+    tables = {switch.name: kernel_routes(lab.pids[switch.name]) for switch in lab.fabric.switches}
+    for leaf in lab.fabric.switches:
+        for prefix in leaf.prefixes:
+            network = ipaddress.ip_network(prefix)
+            covering = [str(network.supernet(new_prefix=n)) for n in range(network.prefixlen, 0, -1)]
+            gateways = {
+                switch: next((table[each] for each in covering if each in table), set())
+                for switch, table in tables.items()
+            }
+            for switch, group in paths.towards(leaf.name).items():
+                for port in group:
+                    known = port.far.node == leaf.name or gateways[port.far.node]
+                    if known and port.far.address not in gateways[switch]:
+                        yield port, leaf.name, prefix
+
+
+def missing_next_hops(lab: LabState, paths: Paths) -> list[tuple[int, str]]:
     """Each port that a switch's route to a leaf's NICs leaves out, with that leaf."""
-    paths, missing = Paths(lab.fabric, down), []
+    missing = []
     for switch in lab.fabric.switches:
         routes = kernel_routes(lab.pids[switch.name])
         for leaf in lab.fabric.switches:

@@ -106,6 +106,10 @@ class Job(Section):
     """In an all-to-all, the k-th most popular rank gets a share of 1 / k^skew."""
     lossless: bool = True
     """Whether the job uses the priority that PFC and ECN act on."""
+    network: Annotated[Literal["compute", "storage", "front-end"], AnyCase] = "compute"
+    """The network that carries it. Off the compute fabric, a rank is a server's port there."""
+    on_rail_failure: Annotated[Literal["fail", "reroute"], AnyCase] = "fail"
+    """When a queue pair runs out of retries: end the job, or go on over the scale-up link and other rails."""
 
     @classmethod
     def prepare(cls, values: dict[str, Any], origin: Origin) -> dict[str, Any]:

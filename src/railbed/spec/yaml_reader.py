@@ -51,7 +51,7 @@ def origin_of(value: object) -> Origin:
 
 
 def read_yaml(path: Path) -> Located:
-    text = _read_text(path)
+    text = read_text(path)
     try:
         documents = [found for found in _Composer(path, text).documents() if found[1] is not None]
     except yaml.MarkedYAMLError as error:
@@ -69,7 +69,8 @@ def read_yaml(path: Path) -> Located:
     return document
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """Whatever its encoding and line ends, and whatever a word processor did to it."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)

@@ -1,0 +1,146 @@
+"""From the names and selectors that users write to nodes, links and GPUs."""
+
+import random
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, PlainValidator, WithJsonSchema
+
+from railbed.errors import InputError, did_you_mean
+from railbed.fabric.graph import Fabric, Gpu, Node, Port, counted
+from railbed.spec.section import AnyCase, Section
+
+Item = TypeVar("Item")
+
+
+class Selector(Section):
+    """Everything that has all of these."""
+
+    role: Annotated[str | None, AnyCase] = None
+    rail: int | None = Field(default=None, ge=0)
+    unit: int | None = Field(default=None, ge=0)
+    pick: int | None = Field(default=None, ge=1)
+    """Take this many of them, chosen by the experiment's seed."""
+    seed: int | None = Field(default=None, ge=0)
+    """For `pick`, in place of the experiment's."""
+
+    def verify(self) -> None:
+        if all(value is None for value in (self.role, self.rail, self.unit, self.pick)):
+            raise self.error("a selector needs one of role, rail, unit and pick")
+
+    def fits(self, roles: Sequence[str], rail: int | None, unit: int | None) -> bool:
+        return self.role in (None, *roles) and self.rail in (None, rail) and self.unit in (None, unit)
+
+    def __str__(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self if value is not None)
+
+
+def _parse_target(value: object) -> tuple[str, ...] | Selector:
+    if isinstance(value, dict | Selector):
+        return Selector.model_validate(value)
+    names = value if isinstance(value, list | tuple) else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError(
+            "expected a name, a list of names, or a selector like {rail: 2}; server2:1 has no space"
+        )
+    return tuple(word for name in map(str, names) for word in name.replace(",", " ").split() or [name])
+
+
+_SELECTOR_SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {key: {"type": "string" if key == "role" else "integer"} for key in Selector.model_fields},
+    "additionalProperties": False,
+}
+Target = Annotated[
+    tuple[str, ...] | Selector,
+    PlainValidator(_parse_target),
+    WithJsonSchema(
+        {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}, _SELECTOR_SCHEMA]}
+    ),
+]
+
+
+def written(target: tuple[str, ...] | Selector) -> str:
+    return " ".join(target) if isinstance(target, tuple) else str(target)
+
+
+def listed(names: Sequence[object], most: int = 4) -> str:
+    return " ".join(map(str, names[:most])) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def ports_named(fabric: Fabric, name: str) -> list[Port]:
+    """`server0:1` is a NIC, `spine0:eth3` a port, and `leaf-u0-r1:spine0` all links between two nodes."""
+    node, _, other = name.partition(":")
+    ports = fabric.ports_of[fabric.node(node).name]
+    on_server = fabric.by_name[node].role == "server"
+    nic = f"eth{int(other[:9]) + 1}" if other.isascii() and other.isdecimal() and on_server else None
+    if found := [port for port in ports if other == port.far.node or port.near.port in (other, nic)]:
+        return found
+    if other in fabric.by_name:
+        neighbours = list(dict.fromkeys(port.far.node for port in ports))
+        raise InputError(f"no link joins {node} and {other}; {node} is linked to {listed(neighbours, 12)}")
+    examples = f"{node}:{0 if on_server else ports[0].near.port} or {node}:{ports[0].far.node}"
+    raise InputError(f"'{name[:80]}' names no link; write {examples}")
+
+
+class Aim:
+    """Reads one target as what its fault needs. `found` then names what it came to."""
+
+    def __init__(self, fabric: Fabric, target: tuple[str, ...] | Selector, chance: random.Random) -> None:
+        self.fabric, self._target, self._chance = fabric, target, chance
+        self.found = written(target)
+
+    def nodes(self, among: Sequence[Node], noun: str) -> list[Node]:
+        if isinstance(selector := self._target, Selector):
+            nodes = [node for node in among if selector.fits([node.role], node.rail, node.unit)]
+            nodes = self._chosen(selector, nodes, noun)
+            self.found = listed([node.name for node in nodes])
+            return nodes
+        for name in selector:
+            if self.fabric.node(name) not in among:
+                raise InputError(f"{name} is not a {noun}")
+        return [self.fabric.node(name) for name in selector]
+
+    def links(self) -> list[Port]:
+        """Each as the port that is named first, or for a selector as its end nearer the servers."""
+        if isinstance(selector := self._target, Selector):
+            ports = self._chosen(
+                selector, [p for p in self.fabric.ports[::2] if self._fits(selector, p)], "link"
+            )
+            self.found = listed([f"{port.near.node}:{port.near.port}" for port in ports])
+            return ports
+        if len(selector) == 2 and ":" not in "".join(selector):
+            return ports_named(self.fabric, ":".join(self.fabric.node(name).name for name in selector))
+        if not all(":" in name for name in selector):
+            raise InputError("name two nodes, like [leaf-u0-r1, spine0], or a port, like leaf-u0-r1:eth5")
+        return [port for name in selector for port in ports_named(self.fabric, name)]
+
+    def gpus(self) -> list[Gpu]:
+        fabric = self.fabric
+        if isinstance(selector := self._target, Selector):
+            gpus = [g for g in fabric.gpus if selector.fits(["server"], g.rail, fabric.by_name[g.node].unit)]
+            self.found = listed(gpus := self._chosen(selector, gpus, "GPU"))
+            return gpus
+        known = {str(gpu): gpu for gpu in fabric.nics}
+        for name in selector:
+            if name not in known:
+                fabric.node(name.partition(":")[0])
+                raise InputError(f"there is no GPU '{name[:80]}'; they are server0:0 to {fabric.gpus[-1]}")
+        return [known[name] for name in selector]
+
+    def _fits(self, selector: Selector, port: Port) -> bool:
+        lower, upper = self.fabric.by_name[port.near.node], self.fabric.by_name[port.far.node]
+        rail = port.near.number - 1 if lower.role == "server" and upper.rail is None else upper.rail
+        return selector.fits([lower.role, upper.role], rail if lower.rail is None else lower.rail, lower.unit)
+
+    def _chosen(self, selector: Selector, fitting: list[Item], noun: str) -> list[Item]:
+        roles = sorted({node.role for node in self.fabric.nodes})
+        if selector.role not in (None, *roles):
+            raise InputError(
+                f"no node has the role '{selector.role}'; {did_you_mean(str(selector.role), roles)}"
+            )
+        if len(fitting) < (selector.pick or 1):
+            raise InputError(f"'{selector}' fits {counted(len(fitting), noun)} of {self.fabric.spec.name}")
+        chance = self._chance if selector.seed is None else random.Random(selector.seed)
+        places = sorted(chance.sample(range(len(fitting)), selector.pick or len(fitting)))
+        return [fitting[place] for place in places]

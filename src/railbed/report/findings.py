@@ -1,0 +1,108 @@
+"""What a run found, in words and rows that the terminal, Markdown and HTML all show."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from railbed.checks.damage import Damage, Radius, damages
+from railbed.checks.suspects import suspects
+from railbed.fabric.graph import counted
+from railbed.record.jobs import JobResult
+from railbed.record.record import Record
+from railbed.report.summary import totals
+from railbed.spec.units import bytes_text
+
+
+class Rows(NamedTuple):
+    """A table whose first column is a name, and whose others are figures."""
+
+    headings: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def figure(value: float | None, scale: float = 1, digits: int = 1) -> str:
+    return "–" if value is None else f"{value * scale:,.{digits}f}"
+
+
+def job_rows(record: Record) -> Rows:
+    headings = ("job", "GPUs", "size", "time\nµs", "ideal\nµs", "algbw\nGB/s", "busbw\nGB/s", "busbw\nGbit/s")
+    rows: list[tuple[str, ...]] = [
+        (
+            job.name,
+            str(len(job.ranks)),
+            bytes_text(job.size_bytes),
+            figure(job.time_fabric_s, 1e6),
+            figure(job.ideal_fabric_s or None, 1e6),
+            figure(job.algbw_gbps, 1 / 8),
+            figure(job.busbw_gbps, 1 / 8),
+            figure(job.busbw_gbps),
+        )
+        for job in record.jobs
+    ]
+    return Rows(headings, rows)
+
+
+def _job_notes(job: JobResult, *, shared: bool) -> Iterator[str]:
+    if job.failure:
+        yield f"failed: {job.failure}"
+    elif not job.iterations:
+        yield "sent nothing through the fabric"
+    if job.rerouted_wall_s is not None:
+        yield f"went over to other rails at {job.rerouted_wall_s:.1f} s"
+    if job.stalled_wall_s >= 0.05:
+        yield f"held up for {job.stalled_wall_s:.1f} s of wall time, which the table leaves out"
+    if timeouts := sum(each.timeouts for each in job.iterations if not each.disturbed):
+        yield f"its time includes {counted(timeouts, 'retransmission timeout')}, which run on the wall clock"
+    if job.slowdown:
+        yield f"{job.slowdown:.2f}× its time alone"
+    if job.times_fabric_s and (shared or job.kind == "training"):
+        tail = (figure(job.percentile_fabric_s(percent), 1e6) for percent in (50, 99))
+        yield "p50 {} µs and p99 {} µs".format(*tail) + f" of {counted(len(job.times_fabric_s), 'iteration')}"
+    if job.gpu_idle_share is not None:
+        yield f"GPUs idle {job.gpu_idle_share:.0%} of the step"
+
+
+def notes(record: Record) -> Iterator[str]:
+    shared = len({job.name for job in record.jobs}) > 1
+    for job in record.jobs:
+        if own := "; ".join(_job_notes(job, shared=shared)):
+            yield f"{job.name}: {own}."
+    counts = [f"{count:,} {name.replace('_', ' ')}" for name, count in totals(record).items() if count]
+    if counts:
+        yield "Counted: " + ", ".join(counts).replace("ecn", "ECN").replace("cnps", "CNPs") + "."
+    low, high = (pick(job.dilation for job in record.jobs) for pick in (min, max))
+    factor = f"{low:,.0f}" + (f" to {high:,.0f}" if high > low else "")
+    yield f"Measured in the lab at a dilation of {factor}, in fabric time. 'ideal' is the model's."
+
+
+def _radius(radius: Radius) -> str:
+    sizes = (
+        (radius.flows, "flow"),
+        (len(radius.gpus), "GPU"),
+        (len(radius.rails), "rail"),
+        (len(radius.jobs), "job"),
+    )
+    return ", ".join(counted(*size) for size in sizes if size[0]) or "nothing"
+
+
+def damage_lines(damage: Damage) -> Iterator[str]:
+    extra = f"; {counted(damage.needlessly_hurt, 'flow')} crossed no fault" * bool(damage.needlessly_hurt)
+    yield f"hurt {_radius(damage.hurt)}; exposed {_radius(damage.exposed)}{extra}"
+    times = {
+        "detected within": damage.detect_wall_s,
+        "reconverged within": damage.reconverge_wall_s,
+        "after healing, back within": damage.restore_wall_s,
+    }
+    parts = [f"{counted(damage.packets_lost, 'packet')} lost"]
+    parts += [f"{counted(len(damage.cut_off), 'GPU')} cut off"] * bool(damage.cut_off)
+    yield "; ".join([*parts, *(f"{what} {wall_s:.2f} s" for what, wall_s in times.items() if wall_s)])
+    for each in damage.bandwidth:
+        when = {"before": each.before_gbps, "during": each.during_gbps, "after": each.after_gbps}
+        if known := ", ".join(f"{gbps:,.0f} {word}" for word, gbps in when.items() if gbps):
+            yield f"{each.job}, busbw in Gbit/s: {known}"
+
+
+def fault_notes(record: Record) -> list[tuple[str, list[str]]]:
+    """A heading and its lines for each fault, and for what the counters point at."""
+    found = [(damage.fault, list(damage_lines(damage))) for damage in damages(record)]
+    gray = [suspect.evidence for suspect in suspects(record) if suspect.symptom != "carrier"]
+    return found + [("suspects, from the counters alone", gray[:8])] * bool(gray)

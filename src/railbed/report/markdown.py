@@ -1,0 +1,45 @@
+"""Verdicts as Markdown, for a pull request."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from railbed.checks.verdict import Judgement
+from railbed.record.record import Record
+from railbed.report.findings import Rows, fault_notes, job_rows, notes
+
+_MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
+
+
+def plain(text: str) -> str:
+    """A reason may quote a user's config line. It must make no link, image, tag, emoji or mention."""
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$!]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[@#](?=\w)|:(?=//|\w+:)|(?<=www)\.", "\\g<0>\u2060", escaped)
+
+
+def table(rows: Rows, *, figures: bool = True) -> Iterator[str]:
+    rule = "|---|" + ("--:|" if figures else "---|") * (len(rows.headings) - 1)
+    for number, row in enumerate((rows.headings, *rows.rows)):
+        yield "| " + " | ".join(map(plain, row)) + " |" + f"\n{rule}" * (number == 0)
+    yield ""
+
+
+def verdicts(title: str, judgement: Judgement, details: Sequence[str]) -> str:
+    worst_first = sorted(
+        judgement.checks, key=lambda check: ["fail", "inconclusive", "pass"].index(check.verdict)
+    )
+    rows: list[tuple[str, ...]] = [
+        (f"{_MARKS[c.verdict]} {c.verdict}", c.name, c.reason) for c in worst_first
+    ]
+    checks = table(Rows(("verdict", "check", "reason"), rows), figures=False)
+    return "\n".join(
+        [f"## {_MARKS[judgement.verdict]} {plain(title)}: {judgement.verdict}", "", *checks, *details]
+    )
+
+
+def run_markdown(record: Record, judgement: Judgement) -> str:
+    details = [plain(record.fabric.summary()), ""]
+    if record.jobs:
+        details += [*table(job_rows(record)), " ".join(map(plain, notes(record))), ""]
+    for heading, lines in fault_notes(record):
+        details += [f"**{plain(heading)}**", "", *(f"- {plain(line)}" for line in lines), ""]
+    return verdicts(record.name, judgement, details)

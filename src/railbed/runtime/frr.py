@@ -1,0 +1,111 @@
+"""A switch's routing daemons: asking them, configuring them, ending and starting them."""
+
+import json
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from railbed.errors import LabError
+from railbed.render.node_files import daemons_script
+from railbed.runtime import commands
+from railbed.runtime.home import LabState
+from railbed.runtime.lifecycle import runtime_of
+
+DAEMONS = ("mgmtd", "zebra", "staticd", "bfdd", "bgpd")
+"""In the order that they start."""
+_TIMEOUT_S = 60
+
+_KILL = """
+pid=$(cat /var/run/frr/$1.pid 2>/dev/null) || exit 0
+kill -9 $pid 2>/dev/null
+while kill -0 $pid 2>/dev/null && [ -e /proc/$pid/exe ]; do sleep 0.01; done
+rm -f /var/run/frr/$1.pid /var/run/frr/$1.vty
+"""
+
+
+class Frr:
+    def __init__(self, lab: LabState, switch: str) -> None:
+        self._lab, self._switch = lab, switch
+
+    def ask(self, *questions: str) -> list[Any]:
+        """The answers to `show … json` commands. Empty if the daemon does not answer."""
+        text = self._vtysh(*(f"show {question} json" for question in questions)).stdout.strip()
+        answers = []
+        while text[:1] in ("{", "["):
+            answer, end = json.JSONDecoder().raw_decode(text)
+            answers.append(answer)
+            text = text[end:].lstrip()
+        return answers if len(answers) == len(questions) else []
+
+    def running(self) -> list[str]:
+        names = self._vtysh("show daemons").stdout.split()
+        return [daemon for daemon in DAEMONS if daemon in names]
+
+    def config(self) -> str:
+        return self._vtysh("show running-config").stdout.partition("Current configuration:")[2]
+
+    def obey(self, *lines: str) -> bool:
+        return self._vtysh(*lines).returncode == 0
+
+    def load(self, text: str) -> dict[int, str]:
+        """Gives FRR's objection to each line that it rejected, by its number from 0."""
+        self.start(_needed_by(text))
+        done = self._run(
+            ["sh", "-c", "cat >/var/run/frr/load.conf; vtysh -f /var/run/frr/load.conf 2>&1"], text
+        )
+        rejected, said = {}, list[str]()
+        # The exit code alone misses some. A daemon's reason comes before vtysh's own line.
+        for line in filter(None, map(str.strip, done.stdout.splitlines())):
+            if found := re.match(r"line ([0-9]+): (?:% )?([^\[:]*)", line):
+                own_words = said and found[2].startswith(("Failure", "Warning"))
+                rejected[int(found[1]) - 1], said = said[-1] if own_words else found[2], []
+            else:
+                said.append(line.lstrip("% "))
+        if done.returncode and not rejected:
+            rejected[0] = f"it, or a later line: {' '.join(said)[-300:]}"
+        return rejected
+
+    def kill(self, daemons: Iterable[str]) -> None:
+        for daemon in daemons:
+            supervised = ["supervisorctl", "signal", "KILL", daemon]
+            self._run(supervised if self._lab.runs_sonic(self._switch) else ["sh", "-c", _KILL, "sh", daemon])
+
+    def start(self, daemons: Iterable[str]) -> None:
+        """Those that are not running."""
+        wanted = set(daemons).difference(self.running())
+        if not (missing := [daemon for daemon in DAEMONS if daemon in wanted]):
+            return
+        script = daemons_script(missing)
+        if self._lab.runs_sonic(self._switch):
+            answers = 'vtysh -d $daemon -c "show version" >/dev/null'
+            script = f"for daemon in {' '.join(missing)}; do supervisorctl start $daemon || {answers}; "
+            script += f"until {answers}; do sleep 0.2; done; done"
+        if (done := self._run(["sh", "-ec", script])).returncode:
+            raise LabError(
+                f"starting {', '.join(missing)} on {self._switch} failed: {done.stderr.strip()[-500:]}"
+            )
+
+    def _vtysh(self, *lines: str) -> "subprocess.CompletedProcess[str]":
+        return self._run(["vtysh", *(word for line in lines for word in ("-c", line))])
+
+    def _run(self, command: Sequence[str], stdin: str = "") -> "subprocess.CompletedProcess[str]":
+        line = runtime_of(self._lab.home).in_node(self._lab, self._switch, command)
+        try:
+            return subprocess.run(
+                line,
+                input=stdin,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                env=commands.environment(),
+                timeout=_TIMEOUT_S,
+            )
+        except subprocess.TimeoutExpired:
+            raise LabError(f"FRR on {self._switch} did not answer within {_TIMEOUT_S} s") from None
+
+
+def _needed_by(config: str) -> list[str]:
+    """A lab starts these two only for a config that uses them."""
+    uses = {"staticd": r"^\s*(no\s+)?ip(v6)?\s+route\s", "bfdd": r"^[^!#]*\bbfd\b"}
+    return [daemon for daemon, pattern in uses.items() if re.search(pattern, config, re.MULTILINE)]
