@@ -83,10 +83,11 @@ def _miswired(record: Record) -> Iterator[Suspect]:
                 )
             gone, odd = +on_wire, [port ^ 1 for port in -on_wire]
             if len(gone) == len(odd) == 1:
-                pairs[min(gone), min(odd)] += 1
+                one, other = sorted((*gone, *odd), key=lambda port: (port % 2, port))
+                pairs[one, other] += 1
     for (one, other), flows in pairs.most_common():
         text = f"the cable in {ports[one]} ends at {ports[other]}, not at {ports[one].far}"
-        text += f" ({counted(flows, 'flow')} arrived there)"
+        text += f" ({counted(flows, 'flow')} took it)"
         yield Suspect("miswired", one, (ports[one].near.node, ports[other].near.node), text)
 
 

@@ -71,6 +71,8 @@ class Congestion:
         self.late_share = 0.0
         self.storms: frozenset[int] = frozenset()
         """The NICs' ports that pause without end."""
+        self.replugged: set[int] = set()
+        """Links whose devices were replaced, and with them their counters."""
         self._storming: frozenset[int] = frozenset()
         for name, pid in lab.pids.items():
             with network_of(pid):
@@ -178,7 +180,10 @@ class Congestion:
             carriers = carrier_losses(node.stats)
             for index, (lossless, lossy) in shaping.class_stats(node.queues).items():
                 counts = self._ports[node.ports[index]].counts
-                counts["carrier_losses"] = max(0, counts["carrier_losses"] + carriers[index][0])
+                counts["carrier_losses"] = max(
+                    int(node.ports[index] // 2 in self.replugged),
+                    counts["carrier_losses"] + carriers[index][0],
+                )
                 counts |= {"bytes": lossless.bytes + lossy.bytes, "packets": lossless.packets + lossy.packets}
                 counts |= {
                     "lossless_drops": lossless.drops,

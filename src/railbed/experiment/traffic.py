@@ -181,6 +181,7 @@ class Traffic:
         delays = sorted((gpu, fabric_s * stage.pace.dilation) for gpu, fabric_s in impact.stragglers)
         self._rig.agents.tell(protocol.Lag(delays))
         self._rig.congestion.storms = impact.storms
+        self._rig.congestion.replugged |= impact.miswired_links
 
     def _settle(self, stage: Stage) -> None:
         """A packet that is still in a queue would count as lost."""

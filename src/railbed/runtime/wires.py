@@ -101,7 +101,7 @@ def lay_cables(lab: LabState, touched: Set[int], impact: Impact) -> None:
         index = f"index {indexes[port.id]}" if indexes[port.id] else ""
         return f"name {port.near.port} {index} netns /proc/{lab.pids[port.near.node]}/ns/net"
 
-    # With a device the kernel deletes every route that has it among its next hops, so BGP has to let go first.
+    # With a device goes every route that has it among its next hops, so BGP has to let go of it first.
     present = frozenset(number for number in touched if indexes[number])
     set_carriers(lab, present, Impact(down=present))
     routes.await_unused(lab, [ports[number] for number in present], _LET_GO_S)
