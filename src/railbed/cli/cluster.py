@@ -1,5 +1,79 @@
 """The commands for a real cluster's files."""
 
+from pathlib import Path
+
 import click
 
-COMMANDS: list[click.Command] = []
+from railbed.cli import options
+
+_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+_files = click.argument("files", nargs=-1, required=True, type=options.PATH, metavar="FILE...")
+
+
+@click.command()
+@click.argument("spec")
+@_files
+@click.option("--all", "everything", is_flag=True, help="List every finding and note, however many.")
+@options.as_json
+def audit(spec: str, files: tuple[Path, ...], everything: bool, as_json: bool) -> int:
+    """Compare a real cluster's cabling with a spec.
+
+    A FILE holds the output of lldpctl or ibnetdiscover, a switch's LLDP table, a topology.dot, NetBox's
+    cables, or a cut sheet as CSV or XLSX. A folder stands for its files.
+    """
+    from railbed.api.cluster import audit_cluster
+    from railbed.report.audit import audit_fields, audit_text
+
+    result = audit_cluster(spec, files)
+    options.answer(as_json, audit_fields(result), audit_text(result, everything=everything))
+    return _EXIT_CODES[result.verdict]
+
+
+@click.command("import")
+@_files
+@click.option("-o", "--out", type=options.PATH, metavar="SPEC", help="The default is standard output.")
+@click.option("--ignore", multiple=True, metavar="NAME", help="A device to leave out; * matches anything.")
+@options.as_json
+def import_(files: tuple[Path, ...], out: Path | None, ignore: tuple[str, ...], as_json: bool) -> None:
+    """Infer a spec, and the real names, from the files that `audit` reads."""
+    from railbed.api.cluster import audit_cluster, import_cluster
+    from railbed.fabric.build import cable_plan
+    from railbed.fabric.graph import counted
+
+    draft = import_cluster(files, out, ignore=ignore)
+    result = audit_cluster(draft.spec, files)
+    fields = {
+        "file": str(out) if out else None,
+        "spec": draft.spec.model_dump(mode="json", exclude_unset=True),
+        "assumptions": draft.assumptions,
+        "audit": {"verdict": result.verdict, "findings": len(result.findings), "counts": result.counts},
+    }
+    confirmed, designed = result.counts["confirmed_links"], result.counts["designed_links"]
+    lines = [
+        f"wrote {out}: {cable_plan(draft.spec).summary()}",
+        *(f"note: {assumption}" for assumption in draft.assumptions),
+        f"The files confirm {confirmed:,} of its {counted(designed, 'link')}; "
+        f"`railbed audit` has {counted(len(result.findings), 'finding')}.",
+    ]
+    options.answer(as_json, fields, "\n".join(lines) if out else draft.text.rstrip())
+
+
+@click.command()
+@click.argument("spec")
+@click.argument("formats", nargs=-1, metavar="[FORMAT]...")
+@click.option("-o", "--out", type=options.PATH, metavar="DIR", help="The default is build/NAME-export.")
+@options.as_json
+def export(spec: str, formats: tuple[str, ...], out: Path | None, as_json: bool) -> None:
+    """Write a design, under its real names, for other programs.
+
+    FORMAT is cut-sheet, ptm, netbox, ansible, slurm, kubernetes, hostfile or nccl. The default is all.
+    """
+    from railbed.api import cluster
+    from railbed.spec.topology import load_spec
+
+    loaded = load_spec(spec)
+    written = list(map(str, cluster.export(loaded, out or Path("build", f"{loaded.name}-export"), formats)))
+    options.answer(as_json, {"files": written}, "\n".join(f"wrote {path}" for path in written))
+
+
+COMMANDS = [audit, import_, export]

@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from railbed.spec.section import Section, shown
 
-MAX_LISTED = 100_000
+MAX_LISTED = 200_000
+VARIABLES = ("n", "unit", "rail", "slot", "plane", "pod")
 
 _REAL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/ -]{0,127}")
 _FIELD = re.compile(r"\{([^{}]*)\}")
@@ -97,7 +98,7 @@ def _list(value: object) -> tuple[str, ...]:
 
 def _naming(value: object) -> Naming | None:
     if isinstance(value, str) and "{" in value:
-        real_name(fill(value, dict.fromkeys(("n", "unit", "rail", "slot"), 0)))
+        real_name(fill(value, dict.fromkeys(VARIABLES, 0)))
         return value
     return None if value is None else _list(value)
 
@@ -120,7 +121,7 @@ class Names(Section):
     servers: _Named = None
     """A pattern may use {n}, {unit} and {slot}, the place in the unit."""
     leaves: _Named = None
-    """A pattern may use {n}, {unit} and {rail}."""
+    """A pattern may use {n}, {unit}, {rail}, {plane} and {pod}."""
     spines: _Named = None
     cores: _Named = None
     nodes: dict[str, Annotated[str, AfterValidator(real_name)]] = Field(default_factory=dict)

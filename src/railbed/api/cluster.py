@@ -1,0 +1,65 @@
+"""A real cluster's files: auditing them, inferring a spec from them, and exporting a spec."""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from railbed.audit.comparison import audit_cabling
+from railbed.audit.exports.catalogue import exported
+from railbed.audit.inference.spec_draft import FIRST_LINE, Draft, draft_spec
+from railbed.audit.result import Audit
+from railbed.errors import InputError
+from railbed.fabric.build import build_fabric, cable_plan
+from railbed.files import write_files
+from railbed.spec.topology import Spec, load_spec, name_from_file
+
+_SpecLike = str | Path | Spec | Mapping[str, Any]
+_Files = str | Path | Iterable[str | Path]
+
+
+def _spec(spec: _SpecLike) -> Spec:
+    if isinstance(spec, str | Path):
+        return load_spec(spec)
+    return spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec))
+
+
+def _paths(files: _Files) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | Path) else list(map(Path, files))
+
+
+def audit_cluster(spec: _SpecLike, files: _Files) -> Audit:
+    """Compare the cabling that `files` show with the spec's."""
+    return audit_cabling(cable_plan(_spec(spec)), _paths(files))
+
+
+def _require_replaceable(path: Path) -> None:
+    with contextlib.suppress(OSError):  # a path that cannot be read is explained when it is written
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as file:
+                if file.readline(200).strip() != FIRST_LINE.strip().encode():
+                    raise InputError(
+                        f"{path} exists, and `railbed import` did not write it; choose another name"
+                    )
+
+
+def import_cluster(files: _Files, out: str | Path | None = None, *, ignore: Sequence[str] = ()) -> Draft:
+    """Infer the spec that most of the cabling follows, and write it to `out`."""
+    if out:
+        _require_replaceable(Path(out))
+    draft = draft_spec(_paths(files), name_from_file(Path(out) if out else None, "cluster"), ignore)
+    if out:
+        write_files({Path(out): draft.text})
+    return draft
+
+
+def export(spec: _SpecLike, folder: str | Path, formats: Sequence[str] = ()) -> list[Path]:
+    """Write the design for other programs. The default is every format."""
+    loaded = _spec(spec)
+    try:
+        fabric = build_fabric(loaded)
+    except InputError:  # InfiniBand has no addresses, and the largest fabrics outgrow them
+        fabric = cable_plan(loaded)
+    files = {Path(folder, name): text for name, text in exported(fabric, formats).items()}
+    write_files(files)
+    return list(files)

@@ -1,0 +1,170 @@
+"""From what each end says to one list of cables."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from railbed.audit.formats.listing import Entry, Listing
+from railbed.audit.owners import Identify, owner_of
+from railbed.audit.spelling import is_mac, is_nameless, port_key, style
+
+
+class Side(NamedTuple):
+    device: str
+    """Empty if it gave no name."""
+    ports: tuple[str, ...]
+    """One name where the device or a document gave it; else whatever the peer heard."""
+
+
+@dataclass(slots=True, eq=False)
+class Cable:
+    near: Side
+    far: Side
+    speed_bps: int | None
+    source: str
+    """A file and a line."""
+    told_by: set[str]
+    """The devices that list it themselves."""
+    may_be_cut: bool
+    far_is_host: bool
+
+    def absorb(self, other: "Cable") -> None:
+        self.told_by |= other.told_by
+        self.may_be_cut |= other.may_be_cut
+        self.speed_bps = min(filter(None, (self.speed_bps, other.speed_bps)), default=None)
+
+
+@dataclass
+class Cabling:
+    cables: list[Cable] = field(default_factory=list)
+    reporters: set[str] = field(default_factory=set)
+    """Devices whose own table is there in full."""
+    documented: set[str] = field(default_factory=set)
+    """Devices that a complete document has a cable for."""
+    strangers: list[Listing] = field(default_factory=list)
+    """Tables of devices that are not known."""
+
+
+class _Merger:
+    def __init__(self) -> None:
+        self._at: dict[tuple[str, str], list[Cable]] = defaultdict(list)
+
+    def _agreement(self, heard: Side, port: str) -> int:
+        """2 if `heard` names the port, 0 if it names another, and 1 if it is an alias or an address."""
+        if any(port_key(name) == port_key(port) for name in heard.ports):
+            return 2
+        keys = map(port_key, heard.ports)
+        return int(
+            not any((heard.device, key) in self._at or style(key) == style(port_key(port)) for key in keys)
+        )
+
+    def add(self, cable: Cable) -> None:
+        """Several files may list one cable, and a NIC's firmware may speak beside its host."""
+        same_port = self._at[cable.near.device, port_key(cable.near.ports[0])]
+        for known in same_port[:16]:
+            if not cable.far.device and known.far.device:
+                return
+            if not known.far.device and cable.far.device:
+                known.far = cable.far
+            named = [[name for name in each.far.ports if not is_mac(name)] for each in (known, cable)]
+            shared = set(map(port_key, named[0])) & set(map(port_key, named[1]))
+            if known.far.device == cable.far.device and (shared or not all(named)):
+                known.far = Side(known.far.device, tuple(dict.fromkeys(known.far.ports + cable.far.ports)))
+                known.absorb(cable)
+                return
+        same_port.append(cable)
+
+    def _name_the_nameless(self, cables: list[Cable]) -> None:
+        """Switches that all call themselves `sonic` are told apart where only one has the mirrored ports."""
+        if all(cable.far.device for cable in cables):
+            return
+        by_ports = defaultdict(list)
+        for cable in cables:
+            for key in set(map(port_key, cable.far.ports)):
+                by_ports[port_key(cable.near.ports[0]), key].append(cable)
+
+        def mirrors(cable: Cable) -> set[Cable]:
+            own = port_key(cable.near.ports[0])
+            found = (
+                each for name in cable.far.ports for each in by_ports.get((port_key(name), own), ())[:64]
+            )
+            return {
+                each for each in found if each is not cable and each.far.device in ("", cable.near.device)
+            }
+
+        claims = {
+            (cable.far.device, port_key(name)): cable.near.device
+            for cable in cables
+            for name in cable.far.ports
+        }
+        names = {}
+        for cable in (cable for cable in cables if not cable.far.device):
+            names[cable] = claims.get((cable.near.device, port_key(cable.near.ports[0])), "")
+            if not names[cable] and len(found := mirrors(cable)) == 1 and mirrors(*found) == {cable}:
+                names[cable] = found.pop().near.device
+        for cable, name in names.items():
+            cable.far = Side(name, cable.far.ports)
+
+    def _pairs(self, ours: list[Cable], theirs: list[Cable]) -> Iterator[tuple[Cable, Cable]]:
+        """Of the cables between two devices, each of ours with its mirror among theirs."""
+        free = {(port_key(cable.near.ports[0]), cable): cable for cable in theirs}
+        for least in (4, 3, 2):
+            for cable in list(ours):
+                for key, other in free.items():
+                    there = self._agreement(cable.far, other.near.ports[0])
+                    back = there and self._agreement(other.far, cable.near.ports[0])
+                    if back and there + back >= least and other is not cable:
+                        ours.remove(cable)
+                        del free[key]
+                        yield cable, other
+                        break
+
+    def merged(self) -> list[Cable]:
+        cables = [cable for same_port in self._at.values() for cable in same_port]
+        self._name_the_nameless(cables)
+        between = defaultdict(list)
+        for cable in cables:
+            between[cable.near.device, cable.far.device].append(cable)
+        absorbed = set()
+        for (one, other), ours in between.items():
+            if one <= other and (theirs := between.get((other, one))):
+                for cable, mirror in self._pairs(list(ours), theirs):
+                    if cable not in absorbed:
+                        cable.far = mirror.near
+                        cable.absorb(mirror)
+                        absorbed.add(mirror)
+        return [cable for cable in cables if cable not in absorbed]
+
+
+def _cable(entry: Entry, listing: Listing, owner: str, identify: Identify) -> Cable:
+    peer = identify(entry.peer) or ("" if is_nameless(entry.peer) else entry.peer)
+    return Cable(
+        Side(owner or identify(entry.device) or entry.device, (entry.port,)),
+        Side(peer, entry.peer_ports),
+        entry.speed_bps,
+        f"{listing.file}:{entry.line}",
+        {owner} if owner else set(),
+        entry.line == listing.open_line,
+        entry.peer_is_host,
+    )
+
+
+def gather(listings: Sequence[Listing], identify: Identify) -> Cabling:
+    cabling, merger = Cabling(), _Merger()
+    tables = Counter(listing.file for listing in listings)
+    for listing in listings:
+        owner = "" if listing.is_document else owner_of(listing, identify, alone=tables[listing.file] == 1)
+        if owner is None:
+            cabling.strangers.append(listing)
+            continue
+        for entry in listing.entries:
+            merger.add(cable := _cable(entry, listing, owner, identify))
+            if listing.cut_off:
+                continue
+            if owner:
+                cabling.reporters.add(owner)
+            else:
+                cabling.documented.update((cable.near.device, cable.far.device))
+    cabling.cables = merger.merged()
+    return cabling

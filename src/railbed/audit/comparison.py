@@ -1,0 +1,81 @@
+"""A real cluster's cables against the design."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from railbed.audit.doubts import doubts, some
+from railbed.audit.matching import Matching
+from railbed.audit.miswirings import Miswirings
+from railbed.audit.result import Audit, Finding
+from railbed.audit.survey import Survey
+from railbed.fabric.graph import COMPUTE, Fabric, counted
+
+
+def _speeds(survey: Survey, matching: Matching) -> Iterator[Finding]:
+    swapped = [move for swap in matching.swaps for move in swap]
+    for move in (*matching.placed, *matching.assumed, *swapped, *matching.moves):
+        speed = move.wire.cable.speed_bps
+        if speed and speed != (meant := survey.fabric.speed_bps(move.port)):
+            problem = f"{move.stays} to {move.loose} runs at {speed / 1e9:g}G, not {meant / 1e9:g}G"
+            fix = "check the cable, its optics and both ports' settings"
+            yield Finding("wrong-speed", "fail", problem, fix, (move.stays.device, move.loose.device))
+
+
+def _notes(survey: Survey, matching: Matching) -> Iterator[Finding]:
+    fabric = survey.fabric
+    if unknown := sorted({plug.device for wire in survey.elsewhere for plug in wire.plugs if plug.device}):
+        problem = (
+            f"left out {counted(len(survey.elsewhere), 'cable')} between devices that the spec does not name"
+        )
+        yield Finding("other-devices", "note", f"{problem}: {some(unknown)}")
+    for move in matching.placed:
+        for plug, port in ((move.stays, move.port.id), (move.loose, move.port.peer)):
+            if plug.id != port and plug.node and survey.knows_ports(plug.node):
+                meant = survey.designed(fabric.ports[port])
+                problem = f"{move.wire.other(plug)} is on {plug}; the design has {meant}"
+                yield Finding("other-port", "note", problem, devices=(plug.device,))
+    switches = (node for node in fabric.switches if node.name in survey.seen and node.network == COMPUTE)
+    for role in dict.fromkeys(node.role for node in switches if not survey.knows_ports(node)):
+        yield Finding(
+            "port-names", "note", f"{role} ports were not compared; names.{role}_ports would name them"
+        )
+
+
+def _counts(survey: Survey, matching: Matching) -> dict[str, int]:
+    fabric, excused = survey.fabric, survey.names.excused
+    wanted = {
+        n for n, link in enumerate(fabric.links) if link.a.node not in excused and link.b.node not in excused
+    }
+    to_servers = sum(
+        wire.cable.far_is_host or any(plug.at_server for plug in wire.plugs) for wire in survey.wires
+    )
+    switches = [node.name for node in fabric.switches if node.name not in excused]
+    return {
+        "switches": len(switches),
+        "switches_seen": sum(name in survey.seen for name in switches),
+        "designed_links": len(wanted),
+        "confirmed_links": sum(move.port.link in wanted for move in matching.placed),
+        "server_links": to_servers,
+        "switch_links": len(survey.wires) - to_servers,
+        "links_with_speed": sum(bool(wire.cable.speed_bps) for wire in survey.wires),
+        "management_links": len(survey.management) + sum(listing.set_aside for listing in survey.listings),
+    }
+
+
+def judge_cabling(survey: Survey, matching: Matching) -> Audit:
+    findings = [
+        *doubts(survey, matching),
+        *Miswirings(survey, matching).findings(),
+        *_speeds(survey, matching),
+    ]
+    findings.sort(key=lambda finding: finding.verdict != "fail")
+    formats = Counter(
+        format for _, format in dict.fromkeys((each.file, each.format) for each in survey.listings)
+    )
+    return Audit(tuple(findings), tuple(_notes(survey, matching)), _counts(survey, matching), dict(formats))
+
+
+def audit_cabling(fabric: Fabric, files: Sequence[Path]) -> Audit:
+    survey = Survey(fabric, files)
+    return judge_cabling(survey, Matching(survey))

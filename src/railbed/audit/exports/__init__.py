@@ -1,0 +1,1 @@
+"""The design, under its real names, in the files of other programs."""

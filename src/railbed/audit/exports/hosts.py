@@ -1,0 +1,115 @@
+"""The hosts and where they stand: for Ansible, Slurm, Kubernetes and MPI."""
+
+import re
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import yaml
+
+from railbed.audit.hostlist import fold
+from railbed.audit.naming import NODE_KEYS, RealNames
+from railbed.fabric.graph import COMPUTE, Fabric, Gpu, Node
+
+
+class _Server(NamedTuple):
+    host: str
+    domain: int
+    unit: int
+    pod: int | None
+
+
+def _host(fabric: Fabric, names: RealNames, node: Node) -> str:
+    if not re.fullmatch(r"[\w.-]+", name := names.of[node.name]):
+        raise fabric.spec.names.error(f"'{name}' is no host name; rename it, or export only the cabling")
+    return name
+
+
+def _servers(fabric: Fabric, names: RealNames) -> list[_Server]:
+    nodes = (fabric.by_name[Gpu(n, 0).node] for n in range(fabric.spec.servers))
+    return [
+        _Server(
+            _host(fabric, names, node),
+            n // fabric.spec.servers_per_domain,
+            node.unit or 0,
+            fabric.by_name[fabric.leaf(Gpu(n, 0))].pod,
+        )
+        for n, node in enumerate(nodes)
+        if node.name not in names.excused
+    ]
+
+
+def _variables(fabric: Fabric, names: RealNames, node: Node) -> dict[str, Any]:
+    links = [
+        {
+            "port": names.port(port),
+            "peer": names.of[port.far.node],
+            "peer_port": names.port(fabric.ports[port.peer]),
+        }
+        | ({"address": f"{port.near.address}/31"} if port.near.address else {})
+        for port in fabric.ports_of[node.name]
+        if port.far.node not in names.excused
+    ]
+    keys = ("role", "unit", "rail", "pod", *(("asn", "loopback") if fabric.links[0].a.address else ()))
+    own = {key: getattr(node, key) for key in keys} | {"links": links}
+    return {f"fabric_{key}": value for key, value in own.items() if value is not None}
+
+
+def ansible(fabric: Fabric, names: RealNames) -> dict[str, str]:
+    groups: dict[str, dict[str, Any]] = defaultdict(lambda: {"hosts": {}})
+    for node in (node for node in fabric.nodes if node.name not in names.excused):
+        host = _host(fabric, names, node)
+        own = (
+            NODE_KEYS[node.role] if node.network == COMPUTE else f"{node.network.replace('-', '_')}_switches"
+        )
+        groups[own]["hosts"][host] = _variables(fabric, names, node)
+        for key in ("unit", "rail", "pod") if node.network == COMPUTE else ():
+            if (number := getattr(node, key)) is not None:
+                groups[f"{key}_{number}"]["hosts"][host] = None
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    inventory = {"all": {"children": dict(groups)}}
+    return {
+        "inventory.yaml": yaml.dump(
+            inventory, Dumper=dumper, sort_keys=False, default_flow_style=None, width=200
+        )
+    }
+
+
+def slurm(fabric: Fabric, names: RealNames) -> dict[str, str]:
+    units: dict[int, list[str]] = defaultdict(list)
+    pods: dict[int | None, dict[str, None]] = defaultdict(dict)
+    for server in _servers(fabric, names):
+        units[server.unit].append(server.host)
+        pods[server.pod][f"unit{server.unit}"] = None
+    lines = [
+        "# For TopologyPlugin=topology/tree. A unit's leaves count as one switch, and so do a pod's spines."
+    ]
+    lines += [f"SwitchName=unit{unit} Nodes={','.join(fold(hosts))}" for unit, hosts in units.items()]
+    if len(units) > 1:
+        upper = {"fabric" if pod is None else f"pod{pod}": own for pod, own in pods.items()}
+        upper |= {"fabric": dict.fromkeys(upper)} if len(upper) > 1 else {}
+        lines += [f"SwitchName={name} Switches={','.join(fold(own))}" for name, own in upper.items()]
+    return {"topology.conf": "\n".join(lines) + "\n"}
+
+
+def kubernetes(fabric: Fabric, names: RealNames) -> dict[str, str]:
+    lines = ["#!/bin/sh", "# Labels each node with its place in the fabric, widest level first.", "set -e"]
+    for server in _servers(fabric, names):
+        domain = server.domain if fabric.spec.servers_per_domain > 1 else None
+        levels = {
+            "fabric": fabric.spec.name.rstrip("-_"),
+            "pod": server.pod,
+            "unit": server.unit,
+            "domain": domain,
+        }
+        labels = (f"topology.railbed/{level}={value}" for level, value in levels.items() if value is not None)
+        lines.append(f"kubectl label --overwrite node {server.host.lower()} {' '.join(labels)}")
+    return {"label-nodes.sh": "\n".join(lines) + "\n"}
+
+
+def hostfile(fabric: Fabric, names: RealNames) -> dict[str, str]:
+    """Unit by unit and a slot for each rail, so that rank r is on rail r mod rails."""
+    return {
+        "hostfile": "".join(
+            f"{server.host} slots={fabric.spec.rails}\n" for server in _servers(fabric, names)
+        )
+    }

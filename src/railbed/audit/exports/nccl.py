@@ -1,0 +1,65 @@
+"""The NCCL settings that suit a design. They follow from its wiring, and are not tuned on any hardware."""
+
+import re
+from collections.abc import Iterator
+
+from railbed.audit.naming import RealNames
+from railbed.fabric.graph import Fabric
+
+_RDMA_DEVICE = re.compile(r"(mlx\d_|bnxt_re|ionic_|irdma|roce|ibp)\w+")
+_LOSSLESS_DSCP = 26
+_ECN_CAPABLE = 2
+_QUEUE_PAIRS = 4
+
+_Setting = tuple[str, str]
+"""Why, and what. The second is empty where the reason is all that can be said."""
+
+
+def _rails(fabric: Fabric) -> Iterator[_Setting]:
+    if fabric.spec.design == "clos":
+        yield (
+            "A server's NICs share a leaf, so a ring may enter by one and leave by another.",
+            "NCCL_CROSS_NIC=1",
+        )
+        return
+    if fabric.spec.design in ("planes", "rail-only"):
+        yield (
+            "No link joins two rails. Give a job the same GPUs in every server, or it hangs.",
+            "NCCL_CROSS_NIC=0",
+        )
+    else:
+        yield "Rings keep to a rail where they can, and may cross where they must.", "NCCL_CROSS_NIC=2"
+    yield "Traffic changes rail inside the server (PXN).", "NCCL_PXN_DISABLE=0\nNCCL_P2P_PXN_LEVEL=2"
+
+
+def _adapters(fabric: Fabric, names: RealNames) -> _Setting:
+    given, count = fabric.spec.names.nics, fabric.spec.compute_ports
+    numbers = given if isinstance(given, dict) else {name: n for n, name in enumerate(names.nics)}
+    devices = sorted((n, name) for name, n in numbers.items() if n < count and _RDMA_DEVICE.fullmatch(name))
+    if [n for n, _ in devices] != list(range(count)):
+        return "Set NCCL_IB_HCA to the rails' RDMA devices. names.nics does not give one for each rail.", ""
+    return "Exactly the rails' NICs.", f"NCCL_IB_HCA=={','.join(name for _, name in devices)}"
+
+
+def _transport(fabric: Fabric) -> Iterator[_Setting]:
+    spec = fabric.spec
+    if spec.transport == "infiniband":
+        yield "As the spec's adaptive_routing.", f"NCCL_IB_ADAPTIVE_ROUTING={spec.adaptive_routing:d}"
+        if spec.in_network_reduction:
+            yield "The switches add up an all-reduce. This needs the SHARP plugin.", "NCCL_COLLNET_ENABLE=1"
+        return
+    yield (
+        f"DSCP {_LOSSLESS_DSCP}, the lossless class, with ECN.",
+        f"NCCL_IB_TC={_LOSSLESS_DSCP << 2 | _ECN_CAPABLE}",
+    )
+    if len(fabric.links) > len(fabric.nics):
+        yield (
+            "More flows, so that ECMP loads the uplinks evenly.",
+            f"NCCL_IB_QPS_PER_CONNECTION={_QUEUE_PAIRS}",
+        )
+
+
+def nccl(fabric: Fabric, names: RealNames) -> dict[str, str]:
+    settings = [*_rails(fabric), _adapters(fabric, names), *_transport(fabric)]
+    body = "".join(f"# {why}\n{what}".rstrip() + "\n" for why, what in settings)
+    return {"nccl.conf": f"# {fabric.spec.name} ({fabric.spec.design}), for /etc/nccl.conf.\n{body}"}

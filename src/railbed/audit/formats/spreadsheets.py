@@ -1,0 +1,85 @@
+"""The rows of a CSV file or an Excel workbook."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from railbed.audit.formats.cut_sheet import Row, read_cut_sheet
+from railbed.audit.formats.listing import Excerpt, Listing
+from railbed.errors import InputError
+
+MAX_UNPACKED_BYTES = 256 * 1024 * 1024
+_MAX_COLUMNS = 100
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+
+
+def _csv_rows(file: Excerpt, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(file.text), delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        yield reader.line_num, [cell[2:-1] if cell.startswith('="') else cell for cell in cells]
+
+
+def read_csv(file: Excerpt) -> list[Listing] | None:
+    """The delimiter is the one under which some row is a header."""
+    open_line = 0 if file.text.endswith("\n") else file.line_at(len(file.text))
+    for delimiter in ",;\t|":
+        try:
+            if listing := read_cut_sheet(file.file, _csv_rows(file, delimiter), open_line=open_line):
+                return [listing]
+        except csv.Error:
+            continue
+    return None
+
+
+def _cell(value: object) -> str:
+    whole = isinstance(value, float) and value.is_integer()
+    return (
+        "" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", f"{value:.0f}" if whole else str(value))
+    )
+
+
+def _sheet_rows(sheet: Any, archive: zipfile.ZipFile) -> Iterator[Row]:
+    """A name that is merged down over its ports counts in each of their rows."""
+    from openpyxl.utils import range_boundaries
+
+    merged: dict[int, list[tuple[int, int]]] = {}
+    for cells in _MERGED.findall(archive.read(sheet._worksheet_path)):
+        column, top, _, bottom = (bound or 0 for bound in range_boundaries(cells.decode()))
+        merged.setdefault(top, []).append((column - 1, bottom))
+    carried: dict[int, tuple[int, str]] = {}
+    sheet.reset_dimensions()  # some programs write a wrong size, which would hide rows
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        row = [_cell(value) for value in values[:_MAX_COLUMNS]]
+        carried |= {
+            column: (last, row[column]) for column, last in merged.get(number, ()) if column < len(row)
+        }
+        for column, (last, text) in carried.items():
+            if number <= last and column < len(row):
+                row[column] = text
+        yield number, row
+
+
+def read_workbook(path: Path, raw: bytes) -> list[Listing]:
+    """Every visible sheet that has a cut sheet's header."""
+    import openpyxl
+
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(raw))
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"{path}: unpacked, it is larger than the limit of {MAX_UNPACKED_BYTES >> 20} MiB"
+            )
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+            sheets = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            found = [read_cut_sheet(path, _sheet_rows(sheet, archive), sheet=sheet.title) for sheet in sheets]
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its ZIP and XML readers raise
+        raise InputError(f"{path}: not an XLSX workbook, or one that is cut off ({error})") from None
+    return list(filter(None, found))

@@ -1,0 +1,43 @@
+"""The pattern that a set of names follows, if they follow one."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from railbed.audit.naming import Variables
+from railbed.audit.spelling import style
+from railbed.spec.names import fill
+
+
+def _field(digits: Sequence[str], places: Sequence[Variables]) -> str | None:
+    if len(set(digits)) == 1:
+        return digits[0]
+    numbers = list(map(int, digits))
+    padded = [len(each) for each in digits if each.startswith("0") and each != "0"]
+    for variable in sorted(places[0], key=lambda name: name == "n"):
+        values = [place[variable] or 0 for place in places]
+        if (other := next((i for i, value in enumerate(values) if value != values[0]), None)) is None:
+            continue
+        factor = (numbers[other] - numbers[0]) // (values[other] - values[0])
+        offset = numbers[0] - factor * values[0]
+        if factor > 0 <= offset and numbers == [factor * value + offset for value in values]:
+            parts = (f"{factor}*" * (factor > 1), variable, f"+{offset}" * (offset > 0))
+            return "{" + "".join(parts) + (f":0{padded[0]}" if padded else "") + "}"
+    return None
+
+
+def fitting_pattern(known: Mapping[int, str], places: Sequence[Variables]) -> str | None:
+    """`known` has the names of some of the places. The pattern gives every place a name of its own."""
+    if len(set(map(style, known.values()))) != 1:
+        return None
+    split = [re.split(r"([0-9]+)", name) for name in known.values()]
+    parts = [
+        _field([each[index] for each in split], [places[place] for place in known]) if index % 2 else text
+        for index, text in enumerate(split[0])
+    ]
+    pattern = "".join(part or "" for part in parts)
+    try:
+        names = [fill(pattern, place).lower() for place in places]
+    except ValueError:
+        return None
+    fits = all(names[place] == name.lower() for place, name in known.items())
+    return pattern if fits and "{" in pattern and len(set(names)) == len(names) else None

@@ -1,0 +1,133 @@
+"""Findings about cables that are wrong or missing, each with its fix."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from railbed.audit.matching import Matching, Move
+from railbed.audit.result import Finding
+from railbed.audit.survey import Plug, Survey, Wire
+from railbed.fabric.graph import Node, Port, counted
+
+
+def _devices(*wires: Wire) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(plug.device for wire in wires for plug in wire.plugs if plug.device))
+
+
+def _unknown(plug: Plug) -> str:
+    return "" if plug.node or not plug.device else ", which the spec does not name"
+
+
+class Miswirings:
+    def __init__(self, survey: Survey, matching: Matching) -> None:
+        self._survey, self._matching, self._fabric = survey, matching, survey.fabric
+        self._real = survey.names.of
+        self._missing = [
+            self._fabric.ports[2 * link] for link in sorted(matching.open_links) if self._is_missed(link)
+        ]
+        self._sockets = self._free_ports()
+        cabled = {plug.node.name for wire in survey.wires for plug in wire.plugs if plug.node}
+        self._absent = {node.name for node in self._fabric.switches} - cabled - survey.seen
+
+    def _is_missed(self, link: int) -> bool:
+        """A link is missing only where a device that would show it has been seen."""
+        ends = {self._fabric.links[link].a.node, self._fabric.links[link].b.node}
+        return not ends.isdisjoint(self._survey.seen) and ends.isdisjoint(self._survey.names.excused)
+
+    def _free_ports(self) -> dict[int, str]:
+        """Where each new plug goes: its own port, unless a cable that stays has taken that."""
+        matching, ports = self._matching, self._fabric.ports
+        wanted = [move.port.peer for move in matching.moves]
+        wanted += (end for port in self._missing for end in (port.id, port.peer))
+        if not wanted:
+            return {}
+        taken = {plug.id for wire in self._survey.wires + self._survey.management for plug in wire.plugs}
+        taken -= {move.loose.id for move in matching.moves}
+        taken -= {plug.id for wire in matching.extra for plug in wire.plugs}
+        sockets = {end: self._survey.designed(ports[end]) for end in wanted if end not in taken}
+        taken.update(sockets)
+        for end in (end for end in wanted if end not in sockets):
+            node = self._fabric.by_name[ports[end].near.node]
+            free = (port for port in self._fabric.ports_of[node.name] if port.id not in taken)
+            spare = ports[end] if node.role == "server" else next(free, None)
+            sockets[end] = (
+                self._survey.designed(spare) if spare else f"a free port of {self._real[node.name]}"
+            )
+            taken.add(spare.id if spare else None)
+        return sockets
+
+    def _wrong(self, move: Move) -> tuple[str, str]:
+        """The kind of mistake, and what it is."""
+        meant, found = self._fabric.by_name[move.port.far.node], move.loose.node
+        cabled = f"{move.stays} is cabled to {move.loose}{_unknown(move.loose)}"
+        kind, belongs = "wrong-switch", f"belongs on {self._real[meant.name]}"
+        if move.stays.at_server and found and (found.role, found.network) == (meant.role, meant.network):
+            if found.rail != meant.rail:
+                return "wrong-rail", f"{cabled}, on the wrong rail ({found.rail}, not {meant.rail})"
+            if found.unit != meant.unit:
+                return "wrong-unit", f"{cabled}, in the wrong unit ({found.unit}, not {meant.unit})"
+        elif found and found.role != "server" and self._fabric.ports_between(move.port.near.node, found.name):
+            return "uneven-uplinks", f"{cabled} and {belongs}, so the links between these switches are uneven"
+        return kind, f"{cabled}, and {belongs}"
+
+    def _swaps(self) -> Iterator[Finding]:
+        for one, other in self._matching.swaps:
+            problem = f"two cables are swapped: {self._wrong(one)[1]}; {self._wrong(other)[1]}"
+            first, second = sorted(map(str, (one.loose, other.loose)))
+            fix = f"swap the cables at {first} and {second}"
+            yield Finding("swapped-cables", "fail", problem, fix, _devices(one.wire, other.wire))
+
+    def _moves(self) -> Iterator[Finding]:
+        for move in self._matching.moves:
+            kind, problem = self._wrong(move)
+            fix = f"move the cable at {move.loose} to {self._sockets[move.port.peer]}"
+            yield Finding(kind, "fail", problem, fix, _devices(move.wire))
+
+    def _extras(self) -> Iterator[Finding]:
+        for wire in self._matching.extra:
+            one, other = sorted(wire.plugs, key=lambda plug: plug.node is None)
+            problem = f"{one} is cabled to {other}{_unknown(other)}; the design has no such link"
+            fix = f"remove the cable at {one}" + (
+                ", or list that device in names.ignore" if _unknown(other) else ""
+            )
+            yield Finding("extra-link", "fail", f"{problem} ({wire.cable.source})", fix, _devices(wire))
+
+    def _connect(self, ports: list[Port]) -> str:
+        return "; ".join(f"connect {self._sockets[port.id]} to {self._sockets[port.peer]}" for port in ports)
+
+    def _lacks(self, node: Node, ports: list[Port]) -> Finding:
+        name, peers = self._real[node.name], Counter(self._real[port.far.node] for port in ports)
+        if node.role == "server":
+            problem = "missing: " + ", ".join(
+                f"{self._survey.designed(port)} has no link to {self._real[port.far.node]}" for port in ports
+            )
+        else:
+            own = self._fabric.ports_of[node.name]
+            uplinks = sum(
+                port.faces_up or self._fabric.by_name[port.far.node].role == node.role for port in own
+            )
+            listed = ", ".join(f"{count} to {peer}" for peer, count in peers.items())
+            uneven = ", so the uplinks are uneven" if len(ports) < uplinks else ""
+            problem = f"{name} is missing {len(ports)} of its {counted(uplinks, 'uplink')}{uneven}: {listed}"
+        return Finding("missing-link", "fail", problem, self._connect(ports), (name, *peers))
+
+    def _gaps(self) -> Iterator[Finding]:
+        """A switch that is not there at all is one finding, and not one for each neighbour."""
+        lacking = defaultdict(list)
+        for port in self._missing:
+            lacking[port.far.node if port.far.node in self._absent else port.near.node].append(port)
+        for name, ports in lacking.items():
+            if name not in self._absent:
+                yield self._lacks(self._fabric.by_name[name], ports)
+        for node in self._fabric.switches:
+            real = self._real[node.name]
+            if node.name in self._absent and (ports := lacking.get(node.name, [])):
+                problem = (
+                    f"{real} was not seen, and its neighbours are missing {counted(len(ports), 'link')} to it"
+                )
+                yield Finding("not-seen", "fail", problem, self._connect(ports), (real,))
+            elif node.name not in self._survey.seen and node.name not in self._survey.names.excused:
+                problem = f"{real} was not seen: no file has all its neighbours"
+                yield Finding("not-seen", "inconclusive", problem, devices=(real,))
+
+    def findings(self) -> list[Finding]:
+        return [*self._swaps(), *self._moves(), *self._extras(), *self._gaps()]

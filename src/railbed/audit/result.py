@@ -1,0 +1,44 @@
+"""What an audit answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from railbed.checks.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    verdict: Literal["fail", "inconclusive", "note"]
+    problem: str
+    fix: str = ""
+    devices: tuple[str, ...] = ()
+
+    @property
+    def message(self) -> str:
+        return f"{self.problem}. Fix: {self.fix}" if self.fix else self.problem
+
+
+@dataclass(frozen=True)
+class Audit:
+    findings: tuple[Finding, ...]
+    notes: tuple[Finding, ...]
+    """Differences that do no harm."""
+    counts: dict[str, int]
+    formats: dict[str, int]
+    """How many files of each were read."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(finding.verdict == "fail" for finding in self.findings):
+            return "fail"
+        complete = self.counts["confirmed_links"] >= self.counts["designed_links"] > 0
+        return "pass" if complete and not self.findings else "inconclusive"
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        """So that `assert audit(…)` cannot pass by accident."""
+        return self.passed

@@ -1,0 +1,85 @@
+"""When two spellings are the same device, or the same port."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+
+_FULL_WORDS = (
+    "ethernet",
+    "management",
+    "gigabitethernet",
+    "tengigabitethernet",
+    "twentyfivegige",
+    "fortygige",
+    "hundredgige",
+    "fourhundredgige",
+)
+_MANAGEMENT_PORT = re.compile(r"eth0|(management|mgmt|fxp|em|me|vme|re\d:mgmt-|con|console)[\d/]*")
+_MANAGEMENT_DEVICE = re.compile(
+    r"mgmt|management|(?<![a-z])(oob|out-of-band|ufm|bmc|ipmi|pdu|console)", re.IGNORECASE
+)
+_MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}\.){2}[0-9a-f]{4}", re.IGNORECASE)
+_FACTORY_NAMES = ("", "sonic", "localhost", "cumulus", "switch", "(none)", "null")
+
+
+@lru_cache(maxsize=1 << 16)
+def port_key(name: str) -> str:
+    """`Et3/1` is `Ethernet3/1`. `eth0` is a management port, and never SONiC's `Ethernet0`."""
+    if name in ("eth0", "ETH0"):
+        return "eth0"
+    key = re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.lower().replace(" ", ""))
+    key = re.sub(r"^port(?=\d)|(?<=/\d)\.0$|(?<=/\d\d)\.0$", "", key)
+    if short := re.match(r"[a-z]{2,}(?=[0-9])", key):
+        key = next((word for word in _FULL_WORDS if word.startswith(short[0])), short[0]) + key[short.end() :]
+    return key
+
+
+@lru_cache(maxsize=1 << 16)
+def style(name: str) -> str:
+    """What names of one kind have in common."""
+    return re.sub(r"[0-9]+", "#", name.lower())
+
+
+def natural(name: str) -> list[str]:
+    """A key that sorts gpu2 before gpu10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", name.lower())]
+
+
+def is_mac(name: str) -> bool:
+    return bool(_MAC.fullmatch(name))
+
+
+def is_nameless(device: str) -> bool:
+    return device.lower().partition(".")[0] in _FACTORY_NAMES or is_mac(device)
+
+
+@lru_cache(maxsize=1 << 16)
+def is_management_port(switch_port: str) -> bool:
+    return bool(_MANAGEMENT_PORT.fullmatch(port_key(switch_port)))
+
+
+def is_management_device(device: str) -> bool:
+    return bool(_MANAGEMENT_DEVICE.search(device.partition(".")[0]))
+
+
+def same_host(one: str, other: str) -> bool:
+    """A short name matches a full one, and two domains do not match each other."""
+    one, other = one.lower().rstrip(".") + ".", other.lower().rstrip(".") + "."
+    return one.startswith(other) or other.startswith(one)
+
+
+class HostIndex:
+    """Finds what a host's name stands for, in any case and with or without its domain."""
+
+    def __init__(self, meanings: Mapping[str, str]) -> None:
+        self._found: dict[str, str | None] = {name.lower(): meaning for name, meaning in meanings.items()}
+        self._by_label: dict[str, list[str]] = defaultdict(list)
+        for name in self._found:
+            self._by_label[name.partition(".")[0]].append(name)
+
+    def get(self, name: str) -> str | None:
+        if (name := name.lower()) not in self._found:
+            alike = [each for each in self._by_label.get(name.partition(".")[0], ()) if same_host(each, name)]
+            self._found[name] = self._found[alike[0]] if len(alike) == 1 else None
+        return self._found[name]

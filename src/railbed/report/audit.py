@@ -1,0 +1,69 @@
+"""An audit on the terminal, and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from railbed.audit.result import Audit, Finding
+from railbed.fabric.graph import counted
+
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "note": None}
+_SHOWN_OF_A_KIND = {"fail": 20, "inconclusive": 8, "note": 4}
+
+
+def _fields(finding: Finding) -> dict[str, Any]:
+    own = {"kind": finding.kind, "verdict": finding.verdict, "message": finding.message}
+    return own | {"fix": finding.fix or None, "devices": finding.devices}
+
+
+def audit_fields(audit: Audit) -> dict[str, Any]:
+    return {
+        "verdict": audit.verdict,
+        "findings": list(map(_fields, audit.findings)),
+        "notes": list(map(_fields, audit.notes)),
+        "counts": audit.counts,
+        "formats": audit.formats,
+    }
+
+
+def _listed(findings: Sequence[Finding], everything: bool) -> Iterator[str]:
+    shown, left_out = Counter[tuple[str, str]](), Counter[str]()
+    for finding in findings:
+        shown[finding.verdict, finding.kind] += 1
+        if not everything and shown[finding.verdict, finding.kind] > _SHOWN_OF_A_KIND[finding.verdict]:
+            left_out[finding.kind] += 1
+            continue
+        verdict = click.style(finding.verdict, fg=_COLOURS[finding.verdict], bold=finding.verdict != "note")
+        yield f"{verdict}  {finding.kind}: {finding.problem}"
+        if finding.fix:
+            steps = finding.fix.split("; connect ")
+            more = f"; and {len(steps) - 4} more" if len(steps) > 4 and not everything else ""
+            yield f"      fix: {'; connect '.join(steps[:4] if more else steps)}{more}"
+    if left_out:
+        yield (
+            "… and "
+            + ", ".join(f"{count:,} more {kind}" for kind, count in left_out.items())
+            + " (see --all)"
+        )
+
+
+def audit_text(audit: Audit, *, everything: bool = False) -> str:
+    counts = audit.counts
+    read = ", ".join(f"{format} ({counted(count, 'file')})" for format, count in audit.formats.items())
+    speeds = counted(counts["links_with_speed"], "link") if counts["links_with_speed"] else "no link"
+    listed = list(_listed([*audit.findings, *audit.notes], everything))
+    return "\n".join(
+        [
+            f"Read {read}: {counted(counts['server_links'], 'link')} to servers and "
+            f"{counts['switch_links']:,} between switches. "
+            f"Set aside: {counted(counts['management_links'], 'management link')}.",
+            f"Seen: {counts['switches_seen']:,} of {counted(counts['switches'], 'switch')}. "
+            f"Confirmed: {counts['confirmed_links']:,} of {counted(counts['designed_links'], 'link')}. "
+            f"The files give the speed of {speeds}.",
+            *(["", *listed] if listed else []),
+            "",
+            f"verdict: {click.style(audit.verdict, fg=_COLOURS[audit.verdict], bold=True)}",
+        ]
+    )
