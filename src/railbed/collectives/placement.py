@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
-from railbed.fabric.graph import Fabric, Gpu
+from railbed.fabric.graph import COMPUTE, Fabric, Gpu
 from railbed.spec.workload import Job
 
 
@@ -14,7 +14,9 @@ def place(fabric: Fabric, jobs: Sequence[Job], seed: int) -> list[list[Gpu]]:
     placed = []
     for job in jobs:
         count = job.training.gpus if job.training else job.gpus
-        if not isinstance(job.placement, str):
+        if job.network != COMPUTE:
+            gpus = _beside_the_fabric(fabric, job, count, seed)
+        elif not isinstance(job.placement, str):
             gpus = _listed(fabric, job)
             taken.update(gpus)
         elif count is None:
@@ -25,6 +27,19 @@ def place(fabric: Fabric, jobs: Sequence[Job], seed: int) -> list[list[Gpu]]:
         _verify(job, len(gpus))
         placed.append(gpus)
     return placed
+
+
+def _beside_the_fabric(fabric: Fabric, job: Job, count: int | None, seed: int) -> list[Gpu]:
+    """One rank per server, which takes no GPU. A network that the spec lacks is left to NIC 0."""
+    nic = fabric.networks.index(job.network) if job.network in fabric.networks else 0
+    if isinstance(job.placement, str):
+        ports = [Gpu(server, nic) for server in range(fabric.spec.servers)]
+        return _by_policy(job, ports, count or len(ports), seed)
+    listed = _listed(fabric, job)
+    for gpu in listed:
+        if gpu.rail:
+            raise job.error(f"a server has one {job.network} port; write {gpu.node}:0", "placement")
+    return [Gpu(gpu.server, nic) for gpu in listed]
 
 
 def _verify(job: Job, count: int) -> None:

@@ -9,7 +9,7 @@ from railbed.collectives.lanes import Group, Lane, relayed
 from railbed.collectives.placement import place
 from railbed.collectives.training import training_step
 from railbed.errors import InputError
-from railbed.fabric.graph import Fabric, Gpu
+from railbed.fabric.graph import COMPUTE, Fabric, Gpu
 from railbed.fabric.paths import Paths
 from railbed.spec.workload import Job, Workload
 
@@ -38,13 +38,17 @@ class Schedule:
         return self.job.iterations > 0 and any(lane.nic for lane in self.lanes)
 
 
-def schedules(fabric: Fabric, workload: Workload, seed: int) -> list[Schedule]:
-    placements = place(fabric, workload.jobs, seed)
+def groups(fabric: Fabric, workload: Workload, seed: int) -> list[Group]:
+    """Only the ranks of the compute fabric are GPUs, with a scale-up link."""
     return [
-        _schedule(fabric, Group(ranks, job, fabric.spec.servers_per_domain), size)
-        for job, ranks in zip(workload.jobs, placements, strict=True)
-        for size in job.sizes
+        Group(ranks, job, fabric.spec.servers_per_domain if job.network == COMPUTE else 1)
+        for job, ranks in zip(workload.jobs, place(fabric, workload.jobs, seed), strict=True)
     ]
+
+
+def schedules(fabric: Fabric, workload: Workload, seed: int) -> list[Schedule]:
+    placed = groups(fabric, workload, seed)
+    return [_schedule(fabric, group, size) for group in placed for size in group.job.sizes]
 
 
 def _schedule(fabric: Fabric, group: Group, size: int) -> Schedule:

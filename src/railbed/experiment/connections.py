@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import product
 
 from railbed.collectives.schedule import Schedule
 from railbed.fabric.paths import Paths
@@ -19,7 +20,7 @@ def agent_setup(
     lab: LabState, workload: Workload, schedules: Sequence[Schedule], chance: random.Random, paths: Paths
 ) -> Setup:
     servers = [node.name for node in lab.fabric.nodes if node.role == "server"]
-    connections, programs = _connect(workload, schedules, chance)
+    connections, programs = _connect(workload, schedules, chance, paths)
     return Setup(
         pids={number: lab.pids[server] for number, server in enumerate(servers)},
         addresses=[[nic.near.address for nic in lab.fabric.ports_of[server]] for server in servers],
@@ -33,7 +34,7 @@ def agent_setup(
 
 
 def _connect(
-    workload: Workload, schedules: Sequence[Schedule], chance: random.Random
+    workload: Workload, schedules: Sequence[Schedule], chance: random.Random, paths: Paths
 ) -> tuple[list[Connection], list[Program]]:
     connections: list[Connection] = []
     known: dict[object, tuple[int, ...]] = {}
@@ -45,8 +46,9 @@ def _connect(
             key = number, lane.source, lane.nic, lane.target, lane.channel
             if lane.nic and key not in known:
                 before = len(connections)
-                for port in chance.sample(SOURCE_PORTS, job.qps_per_connection):
-                    route = Route(FIRST_FLOW + 2 * len(connections), lane.nic, lane.target, port)
+                stripes = paths.stripes(lane.nic, lane.target)
+                for ends, port in product(stripes, chance.sample(SOURCE_PORTS, job.qps_per_connection)):
+                    route = Route(FIRST_FLOW + 2 * len(connections), *ends, port)
                     # Starting just below the top makes every run cross the PSN's wrap.
                     connections.append(
                         Connection(route, number, job.lossless, PSN_MASK - chance.randrange(64))

@@ -39,7 +39,7 @@ def networks_of(spec: Spec) -> list[Network]:
     for name, side in spec.side_networks.items():
         managed = sum(sum(each.shape.switches.values()) for each in networks) if name == "out-of-band" else 0
         settings = {key: value for key, value in side if key != "appliances"}
-        alone = Spec(servers=1, rails=1, optics=spec.optics).model_copy(
+        alone = Spec(servers=1, rails=1).model_copy(
             update=settings
             | {
                 "design": "planes" if side.servers_per_unit or side.spines else "rail-only",

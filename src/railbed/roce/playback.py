@@ -1,6 +1,6 @@
 """Playing one schedule for the servers of one agent.
 
-A lane waits only for lanes that end in its own server, so agents need no word from each other.
+A lane waits only for lanes that end in its own scale-up domain, so agents need no word from each other.
 """
 
 from collections import defaultdict
@@ -15,10 +15,12 @@ from railbed.roce.sender import Sender
 
 LANE_BITS = 20
 """A message's immediate data is its program's number and then its lane's."""
+_SCALE_UP_WINDOW = 2
+"""Steps of a lane that may be under way, so that channels take turns on a scale-up link."""
 
 
 class ScaleUp:
-    """The model of the links inside servers: each GPU sends and receives at one rate, in order."""
+    """The model of the links inside domains: each GPU sends and receives at one rate, in order."""
 
     def __init__(self) -> None:
         self._sends_until: dict[Gpu, float] = defaultdict(float)
@@ -48,6 +50,8 @@ class Playback:
         for index in self._own:
             for need in self._lanes[index].needs:
                 self._waiting[need.lane].append(index)
+            if not self._flows[index]:
+                self._waiting[index].append(index)
         self._arrivals = sum(lane.steps for lane in self._lanes if lane.target.server in local)
         self._reset()
 
@@ -113,6 +117,8 @@ class Playback:
         if allowed > 0 and lane.source in self._late:
             self._wanted_at.setdefault(lane.source, when)
             return
+        if not self._flows[index]:
+            allowed = min(allowed, self._delivered[index] + _SCALE_UP_WINDOW)
         while self._launched[index] < allowed:
             self._launched[index] += 1
             if flows := self._flows[index]:

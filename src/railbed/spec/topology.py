@@ -45,7 +45,7 @@ class Spec(Section):
     name: Name = "fabric"
     """Names the lab. The default is the file's name."""
     design: Annotated[Design, AnyCase] = "rail-optimized"
-    servers: int = Field(ge=1, le=16_384)
+    servers: int = Field(ge=1, le=262_144)
     rails: int = Field(ge=1, le=128)
     """GPUs, and NICs, per server."""
     link_speed: RateBps = 400 * 10**9

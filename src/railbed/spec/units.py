@@ -84,6 +84,14 @@ def ratio_text(ratio: Fraction) -> str:
     return f"{ratio.numerator}:{ratio.denominator}"
 
 
+def rate_text(rate_bps: float) -> str:
+    """As a spec would have it."""
+    unit, scale = next(
+        each for each in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)) if rate_bps >= each[1]
+    )
+    return f"{rate_bps / scale:.12g}{unit}"
+
+
 def bytes_text(size: float) -> str:
     for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         if size >= scale:

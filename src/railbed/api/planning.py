@@ -1,0 +1,101 @@
+"""The model, from files or values. Each function imports its own part, so that sizing starts quickly."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from railbed.errors import InputError
+from railbed.model.catalogue import load_catalogue
+from railbed.model.shrinking import Shrunk
+from railbed.model.shrinking import shrink as _shrink
+from railbed.model.sizing import Sizing, size_of
+from railbed.spec.topology import Spec, load_spec
+
+if TYPE_CHECKING:
+    from railbed.experiment.definition import Experiment
+    from railbed.model.comparison import Comparison
+    from railbed.model.prediction import Prediction
+
+_SpecLike = str | Path | Spec | Mapping[str, Any]
+
+
+def _spec(spec: _SpecLike) -> Spec:
+    if isinstance(spec, str | Path):
+        return load_spec(spec)
+    return spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec))
+
+
+def size(spec: _SpecLike, *, catalogue: str | Path | None = None) -> Sizing:
+    """Switches, cables, transceivers, cost and power."""
+    return size_of(_spec(spec), load_catalogue(catalogue))
+
+
+def shrink(spec: _SpecLike) -> Shrunk:
+    """The smallest lab spec with the same tiers, ratios and kinds of path."""
+    return _shrink(_spec(spec))
+
+
+def predict(
+    experiment: "str | Path | Experiment | Mapping[str, Any]", *, seeds: int | None = None
+) -> "Prediction":
+    """What the model expects of an experiment, over `seeds` draws of the switches' hashes."""
+    from railbed.experiment.definition import Experiment, load_experiment
+    from railbed.model import prediction
+
+    if isinstance(experiment, str | Path):
+        experiment = load_experiment(experiment)
+    elif not isinstance(experiment, Experiment):
+        experiment = Experiment.model_validate(dict(experiment))
+    return prediction.predict(experiment, seeds)
+
+
+def compare(
+    *specs: _SpecLike,
+    designs: Sequence[str] = (),
+    traffic: Sequence[str | Path] = (),
+    measured: Sequence[str | Path] = (),
+    collective: str | None = None,
+    spray: bool = False,
+    queue_pairs: int = 1,
+    catalogue: str | Path | None = None,
+    seeds: int | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> "Comparison":
+    """Several specs, or one in several `designs`. One spec alone is shown in all, or beside `measured`."""
+    from railbed.model import comparison
+    from railbed.model.measured import read_measurements
+    from railbed.model.mix import default_mix
+    from railbed.spec.workload import load_workload
+
+    if not specs or (designs and len(specs) > 1):
+        raise InputError("give several specs, or one spec and the designs to try it in")
+    if traffic and not measured and (spray or queue_pairs > 1):
+        raise InputError("a workload sets its own load_balancing and qps_per_connection")
+    loaded = [_spec(spec) for spec in specs]
+    if len(loaded) == 1 and (designs or not measured):
+        named = comparison.variants(loaded[0], designs or comparison.ALL_DESIGNS)
+    else:
+        named = dict(zip(_told_apart([spec.name for spec in loaded]), loaded, strict=True))
+    names = _told_apart([Path(each).stem for each in traffic])
+    workloads = dict(zip(names, map(load_workload, traffic), strict=True))
+    for workload in workloads.values():
+        if not workload.jobs:
+            raise workload.error("this workload has no job to compare on")
+    transport = {"load_balancing": "spray" if spray else "ecmp"}
+    settings = {"qps_per_connection": queue_pairs, "transport": transport}
+    return comparison.compare(
+        named,
+        lambda spec: (
+            workloads if traffic or measured else default_mix(spec, spray=spray, queue_pairs=queue_pairs)
+        ),
+        load_catalogue(catalogue),
+        [each for path in measured for each in read_measurements(Path(path), collective, settings)],
+        seeds,
+        progress,
+    )
+
+
+def _told_apart(names: Sequence[str]) -> list[str]:
+    uses = Counter(names)
+    return [f"{name} ({place})" if uses[name] > 1 else name for place, name in enumerate(names, start=1)]

@@ -1,0 +1,119 @@
+"""Designs side by side: what each costs, how each runs the same workloads, and what one failure does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import get_args
+
+from railbed.errors import InputError, did_you_mean
+from railbed.fabric.networks import networks_of
+from railbed.model.catalogue import Catalogue
+from railbed.model.conditions import Condition
+from railbed.model.measured import Beside, Measurement, beside_prediction
+from railbed.model.prediction import JobPrediction, outcomes, wires_of
+from railbed.model.sizing import Sizing, size_of
+from railbed.model.wires import Wires
+from railbed.model.worst_failure import Damage, worst_failure
+from railbed.spec.topology import Design, Spec
+from railbed.spec.workload import Workload
+
+MAX_DESIGNS = 12
+ALL_DESIGNS: tuple[Design, ...] = get_args(Design)
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Of one workload. With several jobs, a figure is the mean over their GPUs."""
+
+    busbw_gbps: float | None = None
+    busbw_p5_gbps: float | None = None
+    busbw_p95_gbps: float | None = None
+    step_fabric_s: float | None = None
+    gpu_idle_share: float | None = None
+    unused_spine_share: float | None = None
+    problem: str | None = None
+    """Why the design cannot run it, or the model cannot tell."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    sizing: Sizing
+    workloads: dict[str, Performance]
+    worst_failure: Damage
+    measured: tuple[Beside, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    designs: tuple[Candidate, ...]
+    left_out: dict[str, str]
+    """Designs that cannot be built, and why."""
+
+
+def variants(spec: Spec, designs: Sequence[str]) -> dict[str, Spec]:
+    """The same cluster in other designs. What counts a design's own switches goes back to its default."""
+    for design in designs:
+        if design not in ALL_DESIGNS:
+            raise InputError(f"'{design[:80]}' is not a design; {did_you_mean(design, ALL_DESIGNS)}")
+    reset = dict.fromkeys(("servers_per_unit", "spines", "units_per_pod", "cores"))
+    return {
+        design: spec if design == spec.design else spec.model_copy(update=reset | {"design": design})
+        for design in designs
+    }
+
+
+def compare(
+    specs: dict[str, Spec],
+    workloads: Callable[[Spec], dict[str, Workload]],
+    catalogue: Catalogue,
+    measurements: Sequence[Measurement] = (),
+    seeds: int | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Comparison:
+    if len(specs) > MAX_DESIGNS:
+        raise InputError(f"{len(specs)} designs are past the limit of {MAX_DESIGNS}")
+    left_out = dict(_unbuildable(specs))
+    if len(left_out) == len(specs):
+        raise InputError(next(iter(left_out.values())))
+    candidates = []
+    for name, spec in specs.items():
+        if name not in left_out:
+            wires, found = wires_of(spec), {}
+            for label, workload in workloads(spec).items():
+                progress(f"predicting {label} on {name}")
+                found[label] = _performance(wires, workload, seeds)
+            measured = tuple(beside_prediction(wires, each, seeds) for each in measurements)
+            candidates.append(
+                Candidate(name, size_of(spec, catalogue), found, worst_failure(wires), measured)
+            )
+    return Comparison(tuple(candidates), left_out)
+
+
+def _unbuildable(specs: dict[str, Spec]) -> Iterator[tuple[str, str]]:
+    for name, spec in specs.items():
+        try:
+            networks_of(spec)
+        except InputError as error:
+            yield name, str(error)
+
+
+def _performance(wires: Wires, workload: Workload, seeds: int | None) -> Performance:
+    try:
+        (outcome,) = outcomes(wires, workload, [Condition()], 0, seeds)
+    except InputError as error:
+        return Performance(problem=str(error))
+    jobs = list({job.name: job for job in outcome.jobs}.values())  # of a sweep, the largest size
+
+    def mean(figure: Callable[[JobPrediction], float | None]) -> float | None:
+        known = [(value, job.gpus) for job in jobs if (value := figure(job)) is not None]
+        return fmean(*zip(*known, strict=True)) if known else None
+
+    return Performance(
+        mean(lambda job: job.busbw_gbps),
+        mean(lambda job: job.busbw_percentile_gbps(5)),
+        mean(lambda job: job.busbw_percentile_gbps(95)),
+        mean(lambda job: job.time_fabric_s if job.kind == "training" else None),
+        mean(lambda job: job.gpu_idle_share),
+        outcome.unused_uplink_share,
+    )

@@ -1,0 +1,137 @@
+"""Playing jobs as fluids: rates are fair, and change when a bundle starts or ends."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from railbed.fabric.graph import Gpu
+from railbed.model.arrays import largest, runs
+from railbed.model.congestion import Congestion
+from railbed.model.demand import Demand, together
+from railbed.model.fairness import Claims
+from railbed.model.program import Program
+
+SLACK = 0.02
+"""A bundle's start or end may go unnoticed by the others for this share of its own time."""
+_TASK = np.dtype(
+    [
+        ("job", int),
+        ("activity", int),
+        ("bundle", int),
+        ("start_s", float),
+        ("since_s", float),
+        ("left", float),
+    ]
+)
+
+
+@dataclass
+class Player:
+    """One job's progress through its iterations."""
+
+    program: Program
+    demand: Demand
+    late_s: Mapping[Gpu, float]
+    """GPUs that start each iteration late."""
+    stretch: float = 1.0
+    """One iteration stands for this many, so that a short job beside a long one takes few events."""
+    times_s: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._followers: list[list[int]] = [[] for _ in self.program.activities]
+        for number, activity in enumerate(self.program.activities):
+            for earlier in activity.after:
+                self._followers[earlier].append(number)
+
+    def begin(self, start_s: float) -> list[tuple[int, float]]:
+        """This and `bundle_ended` give the activities that may now start sending, each with its time."""
+        activities = self.program.activities
+        self._start_s, self._open = start_s, len(activities)
+        self._awaited = [len(each.after) for each in activities]
+        self._sending = [len(each.bundles) for each in activities]
+        self._clock_s = [start_s] * len(activities)
+        for number, activity in enumerate(activities) if self.late_s else ():
+            self._clock_s[number] += self.stretch * max(self.late_s.get(gpu, 0) for gpu in activity.gpus)
+        return self._advance([number for number, count in enumerate(self._awaited) if not count], [])
+
+    def bundle_ended(self, activity: int, end_s: float) -> list[tuple[int, float]]:
+        self._clock_s[activity] = max(self._clock_s[activity], end_s)
+        self._sending[activity] -= 1
+        return [] if self._sending[activity] else self._advance([], [activity])
+
+    def again(self) -> list[tuple[int, float]]:
+        return (
+            [] if self._open else self.begin(max(self._clock_s) + self.stretch * self.program.group.job.gap)
+        )
+
+    def _advance(self, ready: list[int], ended: list[int]) -> list[tuple[int, float]]:
+        starting, clock_s = [], self._clock_s
+        while ready or ended:
+            for number in ready:
+                activity = self.program.activities[number]
+                clock_s[number] += self.stretch * activity.compute_fabric_s
+                if activity.bundles:
+                    starting.append((number, clock_s[number]))
+                else:
+                    ended.append(number)
+            ready = []
+            for number in ended:
+                for follower in self._followers[number]:
+                    clock_s[follower] = max(clock_s[follower], clock_s[number])
+                    self._awaited[follower] -= 1
+                    if not self._awaited[follower]:
+                        ready.append(follower)
+            self._open -= len(ended)
+            ended = []
+        if not self._open:
+            self.times_s.append((max(clock_s) - self._start_s) / self.stretch)
+        return starting
+
+
+def play(players: Sequence[Player], congestion: Congestion, iterations: int) -> None:
+    """Jobs repeat until each has had its `iterations`."""
+    demand = together([player.demand for player in players]) if players[1:] else players[0].demand
+    sizes = [len(player.demand.flow_bits) for player in players]
+    firsts = np.cumsum([0, *sizes]).tolist()
+    stretch = np.repeat([player.stretch for player in players], sizes)
+    count = np.bincount(demand.bundle, minlength=len(stretch))
+    first_claim, share = np.cumsum(count) - count, demand.busy_s / demand.flow_bits[demand.bundle]
+    alone_s = stretch * np.maximum(demand.least_s, largest(demand.bundle, demand.busy_s, len(stretch)))
+    ceilings = demand.flow_bits * stretch / alone_s
+
+    tasks, now_s = np.zeros(0, _TASK), 0.0
+    starting = [(job, *each) for job, player in enumerate(players) for each in player.begin(0)]
+    while any(len(player.times_s) < iterations for player in players):
+        new = [
+            (job, activity, firsts[job] + bundle, start_s, start_s, 1.0)
+            for job, activity, start_s in starting
+            for bundle in players[job].program.activities[activity].bundles
+        ]
+        tasks = np.concatenate([tasks, np.array(new, _TASK)])
+        now_s = max(now_s, tasks["start_s"].min())
+        begun = tasks["start_s"] <= now_s
+        waiting, tasks = tasks[~begun], tasks[begun]
+
+        bundle = tasks["bundle"]
+        index, task = runs(first_claim[bundle], count[bundle])
+        claims = Claims(task, demand.resource[index], share[index])
+        bits = demand.flow_bits[bundle]
+        pace = congestion.levels(claims, ceilings[bundle], bits) / bits / stretch[bundle]
+        end_s = tasks["since_s"] + tasks["left"] / pace
+        next_start_s = (waiting["start_s"] + SLACK * alone_s[waiting["bundle"]]).min(initial=np.inf)
+        now_s = max(now_s, min((end_s + SLACK * (end_s - tasks["start_s"])).min(), next_start_s))
+
+        done = end_s <= now_s
+        tasks["left"] -= pace * (now_s - tasks["since_s"])
+        tasks["since_s"] = now_s
+        ends_s = (end_s + demand.tail_s[bundle] * stretch[bundle])[done].tolist()
+        ended = zip(tasks["job"][done].tolist(), tasks["activity"][done].tolist(), ends_s, strict=True)
+        starting = [
+            (job, *each)
+            for job, activity, when_s in ended
+            for each in players[job].bundle_ended(activity, when_s)
+        ]
+        if any(len(player.times_s) < iterations for player in players):
+            starting += [(job, *each) for job, player in enumerate(players) for each in player.again()]
+        tasks = np.concatenate([tasks[~done], waiting])

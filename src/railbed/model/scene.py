@@ -1,0 +1,145 @@
+"""Jobs that run side by side on a fabric in one state."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from railbed.collectives.schedule import no_path_in_design
+from railbed.model.balancing import Crossings, all_paths, one_path_each
+from railbed.model.conditions import Condition
+from railbed.model.congestion import Congestion
+from railbed.model.demand import Demand, Sending
+from railbed.model.detours import detoured
+from railbed.model.flows import NoPathError, flows_of
+from railbed.model.playout import Player, play
+from railbed.model.program import Program
+from railbed.model.routes import Routes
+from railbed.model.wires import Wires
+from railbed.spec.transport import Transport
+
+_SHARED_ITERATIONS = 2
+_MOST_ITERATIONS_IN_ONE = 6
+"""Of a short job, in one of the longest."""
+
+
+class Draw(NamedTuple):
+    """What came of one seed. Times are by job."""
+
+    alone_s: dict[str, float]
+    shared_s: dict[str, float]
+    uplinks_busy: float | None
+    """The mean share of the time that the leaves' links to other switches are sending."""
+
+
+class Scene:
+    def __init__(
+        self, wires: Wires, programs: Sequence[Program], transport: Transport, condition: Condition
+    ) -> None:
+        spec, impact = wires.spec, condition.impact
+        self._wires, self._transport, self._late_s = wires, transport, dict(impact.stragglers)
+        self._programs = {each.group.job.name: each for each in programs if each.group.job.iterations}
+        self._rate_bps = rate_bps = wires.rate_bps.copy()
+        for port, slow_bps in impact.slow:
+            rate_bps[port] = min(rate_bps[port], slow_bps)
+        infiniband = spec.transport == "infiniband"
+        if infiniband and spec.latency.hop:  # a link sends no more in a round trip than it has credits for
+            np.minimum(
+                rate_bps[: wires.ports], 4 * transport.buffer / spec.latency.hop, out=rate_bps[: wires.ports]
+            )
+        self._sprays = spec.adaptive_routing if infiniband else transport.load_balancing == "spray"
+        self._adapts = infiniband or transport.ecn
+        self._hashes = not (self._sprays or infiniband)
+        marks = 8 * transport.ecn_max if transport.ecn and not infiniband else None
+        pauses = 8 * transport.pfc_xoff if infiniband or (transport.pfc and not transport.ecn) else None
+        self._congestion = Congestion(wires, marks, pauses if len(self._programs) > 1 else None, rate_bps)
+
+        out = impact.out_links(wires.fabric)
+        # A drained switch is a last resort.
+        for down in dict.fromkeys((out | impact.drained_links(wires.fabric), out)):
+            self._routes = Routes(wires, down)
+            self.failures: dict[str, str] = {}
+            self.sendings = dict(self._sendings())
+            if not self.failures:
+                break
+
+    @property
+    def depends_on_chance(self) -> bool:
+        return self._hashes and any(each.leaving.any() for each in self.sendings.values())
+
+    @property
+    def effort(self) -> int:
+        """Of one seed, roughly in microseconds."""
+        flows = sum(len(each.leaving) for each in self.sendings.values())
+        tasks = sum(int(each.repeats.sum()) + len(each.activities) for each in self._programs.values())
+        return (flows // 3 + 30 * tasks + self._wires.resources) * (1 if len(self._programs) == 1 else 30)
+
+    def draw(self, chance: np.random.Generator) -> Draw:
+        return self.on_paths({name: self._paths(each, chance) for name, each in self.sendings.items()})
+
+    def on_paths(self, paths: dict[str, Iterable[Crossings]]) -> Draw:
+        demands = {name: sending.demand(paths[name]) for name, sending in self.sendings.items()}
+        alone_s = {name: self._times_s({name: demand}, {name: 1})[name] for name, demand in demands.items()}
+        gaps_s = {name: self._programs[name].group.job.gap for name in demands}
+        shared_s = alone_s
+        if len(demands) > 1:
+            periods_s = {name: alone_s[name] + gaps_s[name] for name in demands}
+            shortest_s = max(periods_s.values()) / _MOST_ITERATIONS_IN_ONE
+            shared_s = self._times_s(demands, {name: max(1, shortest_s / s) for name, s in periods_s.items()})
+        uplinks, busy = np.flatnonzero(self._wires.is_uplink), 0.0
+        for name, demand in demands.items():
+            own = np.isin(demand.resource, uplinks, kind="table")
+            busy_s = demand.busy_s[own] @ self._programs[name].repeats[demand.bundle[own]]
+            busy += float(busy_s) / (shared_s[name] + gaps_s[name])
+        return Draw(alone_s, shared_s, busy / len(uplinks) if len(uplinks) else None)
+
+    def _paths(self, sending: Sending, chance: np.random.Generator) -> Iterable[Crossings]:
+        if self._sprays:
+            return all_paths(self._routes, sending.trips, self._rate_bps if self._adapts else None)
+        return one_path_each(self._routes, sending.trips, chance if self._hashes else None)
+
+    def _times_s(self, demands: dict[str, Demand], stretches: dict[str, float]) -> dict[str, float]:
+        players = {
+            name: Player(self._programs[name], demand, self._late_s, stretches[name])
+            for name, demand in demands.items()
+        }
+        play(list(players.values()), self._congestion, 1 if len(players) == 1 else _SHARED_ITERATIONS)
+        return {name: fmean(player.times_s) for name, player in players.items()}
+
+    def _sendings(self) -> Iterator[tuple[str, Sending]]:
+        for name, program in self._programs.items():
+            job, transfers = program.group.job, program.transfers
+            if transfers is None:
+                continue
+            try:
+                try:
+                    flows = flows_of(self._routes, transfers, job, self._transport)
+                except NoPathError as cut:
+                    self._require_paths_in_design(program)
+                    if job.on_rail_failure != "reroute":
+                        raise
+                    members = self._wires.numbers(program.group.ranks)
+                    transfers = detoured(self._routes, transfers, cut.lanes, members)
+                    flows = flows_of(self._routes, transfers, job, self._transport)
+            except NoPathError as cut:
+                nic, target = (
+                    self._wires.gpu(ends[cut.lanes[0]]) for ends in (transfers.nic, transfers.target)
+                )
+                self.failures[name] = f"no path is left from {nic} to {target}"
+            else:
+                if job.algorithm == "tree":
+                    flows = self._congestion.in_trees(flows, transfers, job.qps_per_connection)
+                yield name, Sending(self._routes, self._rate_bps, transfers, flows, job.pxn)
+
+    def _require_paths_in_design(self, program: Program) -> None:
+        transfers = program.transfers
+        assert transfers
+        try:
+            flows_of(Routes(self._wires), transfers, program.group.job, self._transport)
+        except NoPathError as cut:
+            lane = cut.lanes[0]
+            nic, target = self._wires.gpu(transfers.nic[lane]), self._wires.gpu(transfers.target[lane])
+            raise no_path_in_design(
+                self._wires.fabric, program.group, nic, target, transfers.steps[lane]
+            ) from None

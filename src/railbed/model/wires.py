@@ -1,0 +1,50 @@
+"""A fabric as arrays. Nodes and ports keep their numbers, and NIC k of server s is s × ports + k."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from railbed.collectives.ideal import port_rate_bps
+from railbed.fabric.graph import COMPUTE, Fabric, Gpu
+from railbed.model.arrays import Ints
+
+
+class Wires:
+    """A resource is a port's outgoing direction, or one direction of a GPU's scale-up link."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self.fabric, self.spec = fabric, fabric.spec
+        self.per_server = len(fabric.networks)
+        self.nics = fabric.spec.servers * self.per_server
+        number = {node.name: index for index, node in enumerate(fabric.nodes)}
+        self.near = np.array([number[end.node] for link in fabric.links for end in (link.a, link.b)])
+        self.ports = len(self.near)
+        self.resources = self.ports + 2 * self.nics
+        self.far = self.near[np.arange(self.ports) ^ 1]
+        roles = np.array([node.role for node in fabric.nodes])
+        self.is_leaf = roles == "leaf"
+        self.at_server = (roles == "server")[self.near]
+        self.is_trunk = ~self.at_server & (roles != "server")[self.far]
+        self.rises = (np.arange(self.ports) % 2 == 0) & (roles[self.near] != roles[self.far])
+
+        own = np.flatnonzero(self.at_server)
+        self.nic_port = own[np.argsort(self.near[own], kind="stable")]
+        self.nic_leaf = self.far[self.nic_port]
+
+        networks = np.array([node.network for node in fabric.nodes])[np.maximum(self.near, self.far)]
+        self.is_uplink = self.is_trunk & self.is_leaf[self.near] & (networks == COMPUTE)
+        self.rate_bps = np.full(self.resources, float(self.spec.scale_up_speed))
+        for name, network in ({COMPUTE: self.spec} | self.spec.side_networks).items():
+            self.rate_bps[: self.ports][networks == name] = network.link_speed
+        nics_bps = [port_rate_bps(fabric, port) for port in fabric.ports_of["server0"]]
+        for ends in (self.nic_port, self.nic_port ^ 1):
+            self.rate_bps[ends] = np.tile(nics_bps, self.spec.servers)
+
+    def numbers(self, gpus: Sequence[Gpu]) -> Ints:
+        return np.array([server * self.per_server + rail for server, rail in gpus], np.int32)
+
+    def gpu(self, number: int) -> Gpu:
+        return Gpu(*divmod(int(number), self.per_server))
+
+    def scale_up(self, gpus: Ints, *, out: bool) -> Ints:
+        return self.ports + 2 * gpus.astype(np.int64) + out
