@@ -6,8 +6,6 @@ import sys
 import time
 from pathlib import Path
 
-import railbed
-
 ROOT = Path(__file__).parents[1]
 RAILBED = [sys.executable, "-m", "railbed"]
 TINY = {"name": "tiny", "servers": 4, "rails": 2, "servers_per_unit": 2, "spines": 2}
@@ -21,11 +19,6 @@ def cli(*words, expect=0, **keywords):
 
 def cli_json(command, *words, **keywords):
     return json.loads(cli(command, "--json", *words, **keywords).stdout)
-
-
-def assert_passes(record):
-    judgement = railbed.judge(record)
-    assert judgement.passed, [check for check in judgement.checks if not check.passed]
 
 
 def must(lab, node, script):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import TINY, assert_passes
+from support import TINY
 
 import railbed
 from railbed.runtime import lifecycle
@@ -29,8 +29,8 @@ def delivered(record):
 def test_several_agents_give_the_packets_the_verdicts_and_the_busbw_of_one(lab, collective, agents):
     job = railbed.job(collective=collective, iterations=3, **JOBS[collective])
     one, several = (lab.run(job, agents=count, dilation=60_000) for count in (1, agents))
-    assert_passes(one)
-    assert_passes(several)
+    railbed.assert_passes(one)
+    railbed.assert_passes(several)
     assert delivered(several) == delivered(one) != {}
     assert several.jobs[0].busbw_gbps == pytest.approx(one.jobs[0].busbw_gbps, rel=0.05)
 

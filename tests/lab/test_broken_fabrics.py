@@ -1,7 +1,7 @@
 """Each check fails, and names the culprit, on a fabric that is broken for it."""
 
 import pytest
-from support import TINY, assert_passes, eventually, must
+from support import TINY, eventually, must
 
 import railbed
 from railbed.report.summary import totals
@@ -165,7 +165,7 @@ def test_a_job_fails_with_retry_exceeded_when_its_path_stays_dead(lab):
     assert job.failure.startswith("retry exceeded")
     assert "leaf-u1-r1" in map(lab.fabric.leaf, job.broken)
     assert max(flow.queue_pair.timeouts for flow in record.flows if flow.queue_pair) == 3
-    assert_passes(record)
+    railbed.assert_passes(record)
 
 
 @pytest.mark.parametrize("traffic", [[], railbed.all_reduce("1MiB", iterations=0), railbed.all_reduce(0)])

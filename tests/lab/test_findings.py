@@ -4,7 +4,6 @@ import contextlib
 import functools
 
 import pytest
-from support import assert_passes
 
 import railbed
 from railbed.checks.rail_locality import cross_rail_share
@@ -25,7 +24,7 @@ def run(small):
             if spec.name not in labs:
                 labs[spec.name] = stack.enter_context(railbed.lab(spec))
             record = railbed.run(experiment, on=labs[spec.name])
-            assert_passes(record)
+            railbed.assert_passes(record)
             return record
 
         yield run

@@ -1,5 +1,5 @@
 import pytest
-from support import TINY, assert_passes, must
+from support import TINY, must
 
 import railbed
 from railbed.checks.rail_locality import cross_rail_share
@@ -43,7 +43,7 @@ def test_a_healthy_fabric_passes_all_three_checks(lab):
 def test_it_passes_with_a_link_down(lab):
     fault = some_link(lab.fabric, at=0.5).model_copy(update={"duration": 1.0})
     record = lab.run(BURSTS, [fault], transport=QUICK_RETRY)
-    assert_passes(record)
+    railbed.assert_passes(record)
     assert "link-down" in railbed.failure_isolation(record).reason
     assert lab.status().converged
 
@@ -51,7 +51,7 @@ def test_it_passes_with_a_link_down(lab):
 def test_it_passes_with_a_leaf_down_and_the_job_goes_on_after_it_heals(lab):
     leaf = lab.fabric.leaf(lab.fabric.gpus[-1])
     record = lab.run(BURSTS, [railbed.switch_down(leaf, at="0.5s", duration="1s")], transport=QUICK_RETRY)
-    assert_passes(record)
+    railbed.assert_passes(record)
     stalled = [flow for flow in record.flows if flow.outages]
     assert stalled
     assert all(leaf in (lab.fabric.leaf(flow.source), lab.fabric.leaf(flow.target)) for flow in stalled)
@@ -66,7 +66,7 @@ def test_a_spine_that_stays_down_costs_no_path_and_the_rest_stay_even(small):
     record = small.run(
         railbed.all_reduce("256KiB"), [railbed.switch_down("spine1", at="0.5s")], transport=QUICK_RETRY
     )
-    assert_passes(record)
+    railbed.assert_passes(record)
     assert record.jobs[0].failure is None
     assert [phase.kind for phase in record.phases].count("survey") == 2
     assert small.status().faults == ()
@@ -79,7 +79,7 @@ def test_overlapping_faults_hold_a_link_until_the_last_heals():
     ]
     with railbed.lab(TINY) as lab:
         record = lab.run(BURSTS, faults, transport=QUICK_RETRY)
-    assert_passes(record)
+    railbed.assert_passes(record)
     dead = {port.peer for port in record.fabric.ports_between("leaf-u0-r0", "spine0")}
     late = [
         seen.port for flow in record.flows for seen in flow.sightings if seen.phase == len(record.phases) - 1
@@ -91,7 +91,7 @@ def test_overlapping_faults_hold_a_link_until_the_last_heals():
 @pytest.mark.parametrize("sizes", [{"servers": 5, "rails": 1}, {"servers": 3, "rails": 3}])
 def test_uneven_fabrics_pass(sizes):
     with railbed.lab(TINY | sizes) as lab:
-        assert_passes(lab.run(BURSTS))
+        railbed.assert_passes(lab.run(BURSTS))
 
 
 def test_a_single_server_starts_and_has_nothing_to_judge():
@@ -135,4 +135,4 @@ def test_spines_spread_evenly_on_kernels_where_all_switches_share_one_seed():
             must(
                 lab, switch.name, f"sysctl net.ipv4.fib_multipath_hash_fields={unseeded_hash_fields(switch)}"
             )
-        assert_passes(lab.run(BURSTS))
+        railbed.assert_passes(lab.run(BURSTS))

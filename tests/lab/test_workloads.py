@@ -7,7 +7,7 @@ from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import rdpcap
-from support import ROOT, TINY, assert_passes, cli
+from support import ROOT, TINY, cli
 
 import railbed
 from railbed.collectives.catalogue import COLLECTIVES
@@ -29,7 +29,7 @@ def lab():
 )
 def test_every_collective_completes_and_never_beats_the_model(lab, settings):
     record = lab.run(railbed.job(size="512KiB", iterations=2, **settings))
-    assert_passes(record)
+    railbed.assert_passes(record)
     assert 0.99 < record.jobs[0].time_fabric_s / record.jobs[0].ideal_fabric_s < 6
     for flow in record.flows:
         if flow.queue_pair:
@@ -49,7 +49,7 @@ def test_a_pcie_ceiling_and_a_slow_scale_up_link_bound_the_bandwidth():
 
 def test_jobs_that_share_a_fabric_each_report_their_slowdown(small):
     record = small.run("shared-cluster")
-    assert_passes(record)
+    railbed.assert_passes(record)
     assert not set(record.job("training").ranks) & set(record.job("inference").ranks)
     assert all(job.alone and job.slowdown > 0.9 for job in record.jobs)
     # The checkpoint is written to a NIC that the inference job uses too.

@@ -25,7 +25,7 @@ from railbed.spec.topology import Spec, load_spec
 SpecLike = str | Path | Spec | Mapping[str, Any]
 
 
-def _silent(_: str) -> None:
+def silent(_: str) -> None:
     pass
 
 
@@ -51,7 +51,7 @@ def generate(spec: SpecLike, folder: str | Path, *, clabernetes: bool = False) -
 
 @contextlib.contextmanager
 def lab(
-    spec: SpecLike, *, name: str | None = None, runtime: str = "auto", progress: Notify = _silent
+    spec: SpecLike, *, name: str | None = None, runtime: str = "auto", progress: Notify = silent
 ) -> Iterator[Lab]:
     """A converged lab that stops when the block ends."""
     fabric = _fabric(spec)
@@ -60,7 +60,7 @@ def lab(
         yield Lab(state, progress)
 
 
-def up(spec: SpecLike, *, name: str | None = None, runtime: str = "auto", progress: Notify = _silent) -> Lab:
+def up(spec: SpecLike, *, name: str | None = None, runtime: str = "auto", progress: Notify = silent) -> Lab:
     """A converged lab that stands until `down`."""
     fabric = _fabric(spec)
     with lifecycle.started(
@@ -69,7 +69,7 @@ def up(spec: SpecLike, *, name: str | None = None, runtime: str = "auto", progre
         return Lab(state, progress)
 
 
-def attach(name: str | None = None, *, progress: Notify = _silent) -> Lab:
+def attach(name: str | None = None, *, progress: Notify = silent) -> Lab:
     """The named lab, or the only standing one."""
     return Lab(lifecycle.find(name), progress)
 
@@ -85,7 +85,7 @@ def run(
     out: str | Path | None = None,
     pcap: Sequence[str] = (),
     runtime: str = "auto",
-    progress: Notify = _silent,
+    progress: Notify = silent,
 ) -> Record:
     """Run an experiment on a lab of its own, or `on` one that has its topology."""
     experiment = experiment if isinstance(experiment, Experiment) else load_experiment(experiment)

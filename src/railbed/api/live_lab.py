@@ -43,6 +43,11 @@ class Lab:
     def fabric(self) -> Fabric:
         return self._state.fabric
 
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """The names of those in force."""
+        return tuple(fault.name for fault in injector.active_faults(self._state))
+
     def run(
         self,
         traffic: TrafficLike,
@@ -106,15 +111,14 @@ class Lab:
         self._require_routes(wrong)
         return name
 
-    def heal(self, *faults: Fault) -> list[str]:
-        """Undo these faults, or all. Returns their names once the routes are back."""
+    def heal(self, *faults: Fault | str) -> list[str]:
+        """Undo these faults, or those of these names, or all. Gives their names once the routes are back."""
         tidy_after_killed_run(self._state, self._notify)
         active = injector.active_faults(self._state)
         names = [] if faults else [each.name for each in active]
         for fault in faults:
-            if not (
-                same := [each.name for each in active if each.impact == fault.strike(self.fabric).impact]
-            ):
+            wanted = fault if isinstance(fault, str) else fault.strike(self.fabric).impact
+            if not (same := [each.name for each in active if wanted in (each.name, each.impact)]):
                 known = did_you_mean(str(fault), (each.name for each in active)) if active else "none is"
                 raise InputError(f"'{fault}' is not in force; {known}")
             names += same

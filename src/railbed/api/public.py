@@ -1,13 +1,16 @@
 """The public API, all of it."""
 
+from railbed.api.assertions import assert_passes
 from railbed.api.builders import all_reduce, fault, job, link_down, link_slow, switch_down
 from railbed.api.entry import attach, generate, lab, run, standing_labs, up
 from railbed.api.live_lab import Lab
+from railbed.api.sweeps import sweep
 from railbed.checks.catalogue import judge
 from railbed.checks.damage import damages
 from railbed.checks.ecmp_spread import ecmp_spread
 from railbed.checks.failure_isolation import failure_isolation
 from railbed.checks.rail_locality import rail_locality
+from railbed.checks.regression import diff
 from railbed.checks.suspects import suspects
 from railbed.errors import InputError, LabError, RailbedError
 from railbed.record.record import Record
@@ -20,8 +23,10 @@ __all__ = [
     "RailbedError",
     "Record",
     "all_reduce",
+    "assert_passes",
     "attach",
     "damages",
+    "diff",
     "ecmp_spread",
     "failure_isolation",
     "fault",
@@ -36,6 +41,7 @@ __all__ = [
     "run",
     "standing_labs",
     "suspects",
+    "sweep",
     "switch_down",
     "up",
 ]

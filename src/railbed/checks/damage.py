@@ -38,6 +38,7 @@ class Bandwidth:
 @dataclass(frozen=True)
 class Damage:
     fault: str
+    is_override: bool
     start_wall_s: float | None
     end_wall_s: float | None
     hurt: Radius
@@ -101,6 +102,10 @@ def busbw_between(job: JobResult, start_s: float, end_s: float, settle_s: float 
 
 def damages(record: Record) -> list[Damage]:
     """One for each fault and override. A flap's outages count as one."""
+    return list(record.remembered(_damages))
+
+
+def _damages(record: Record) -> list[Damage]:
     timeline = Timeline(record)
     series: list[list[FaultRecord]] = []
     for fault in record.faults:
@@ -151,8 +156,12 @@ def _damage(
         for each in bandwidth
         if (each.during_gbps or 0) < _SLOWED_SHARE * (each.before_gbps or 0) and each.during_gbps
     ]
+    # A flow that lost no probe may have crossed the failed part only before it failed, or after.
+    interval_s = record.timing.probe_interval_wall_s
+    strikes = [[gap for gap in found if gap.wall_s != interval_s] or found for found in strikes]
     return Damage(
         fault=first.name,
+        is_override=bool(first.impact.reconfigured),
         start_wall_s=first.start_wall_s,
         end_wall_s=last.end_wall_s,
         hurt=_radius(hurt, slowed),

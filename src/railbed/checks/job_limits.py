@@ -1,6 +1,7 @@
 """What the checks of jobs share: which jobs they judge, and why one was slow."""
 
 from collections import Counter
+from collections.abc import Container
 
 from pydantic import Field
 
@@ -44,3 +45,18 @@ def blamed(record: Record, job: JobResult, text: str) -> Offence:
         f"its busiest link was {port} to {port.far.node}, with {counted(senders[port.id], 'queue pair')}"
     )
     return Offence(f"{text}; {busiest}", (port.near.node,))
+
+
+def most_on_one_link(record: Record, phases: Container[int] | None = None) -> int:
+    """The most queue pairs that shared a link between two switches at one time."""
+    fabric = record.fabric
+    shared = Counter(
+        (seen.phase, seen.port)
+        for flow in record.flows
+        for seen in flow.sightings
+        if flow.kind == "data" and seen.leaving and (phases is None or seen.phase in phases)
+    )
+    return max(
+        (n for (_, port), n in shared.items() if fabric.by_name[fabric.links[port // 2].a.node].asn),
+        default=0,
+    )

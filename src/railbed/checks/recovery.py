@@ -1,16 +1,14 @@
 """After a fault heals, the fabric is as it was: its flows, its routes, its links and its jobs' bandwidth."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 from railbed.checks.damage import damages
-from railbed.checks.job_limits import blamed
+from railbed.checks.job_limits import blamed, most_on_one_link
 from railbed.checks.loss import unexplained_loss
 from railbed.checks.timeline import Timeline
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
-from railbed.record.jobs import JobResult
 from railbed.record.record import Record
 from railbed.spec.section import Section
 from railbed.spec.share import Share
@@ -53,7 +51,7 @@ def recovery(record: Record, **settings: object) -> Result:
             doubts.append(f"the bandwidth of {job.name} cannot be compared: {why}")
         elif now >= share * was:
             kept.append(f"{job.name} has {now / was:.0%} of its bandwidth")
-        elif job.rerouted_wall_s is None and _sharing(record, job, -1) > _sharing(record, job, 0):
+        elif job.rerouted_wall_s is None and _collides_more(record, first.start_wall_s or 0):
             doubts.append(
                 f"{job.name} has {now / was:.0%} of its bandwidth, but the "
                 "hash now puts more of its flows on one link"
@@ -67,6 +65,12 @@ def recovery(record: Record, **settings: object) -> Result:
     if doubts:
         return Result(NAME, "inconclusive", doubts[0])
     return passed_if_trusted(NAME, record, "; ".join(["after healing every link is back in use", *kept]))
+
+
+def _collides_more(record: Record, start_s: float) -> bool:
+    traffic = [n for n, phase in enumerate(record.phases) if phase.kind == "traffic"]
+    before = [n for n in traffic if record.phases[n].end_wall_s <= start_s]
+    return bool(before) and most_on_one_link(record, traffic[-1:]) > most_on_one_link(record, before)
 
 
 def _idle_links(record: Record, timeline: Timeline) -> Iterator[Offence]:
@@ -83,21 +87,3 @@ def _idle_links(record: Record, timeline: Timeline) -> Iterator[Offence]:
         yield Offence(
             f"after healing, {link.a} to {link.b} is not back in full use", (link.a.node, link.b.node)
         )
-
-
-def _sharing(record: Record, job: JobResult, which: int) -> int:
-    """The most queue pairs on one link, in the first or the last phase with the job's data."""
-    flows = [flow for flow in record.flows if flow.kind == "data"]
-    phases = sorted(
-        {
-            t.phase
-            for f in flows
-            if f.job == job.name
-            for t in f.tallies
-            if record.phases[t.phase].kind == "traffic"
-        }
-    )
-    ports = Counter(
-        s.port for flow in flows for s in flow.sightings if s.leaving and s.phase == phases[which]
-    )
-    return max(ports.values())

@@ -53,6 +53,10 @@ class _Passage:
 
 def suspects(record: Record) -> list[Suspect]:
     """Each link once, with the symptom that explains its others."""
+    return list(record.remembered(_suspects))
+
+
+def _suspects(record: Record) -> list[Suspect]:
     passage = _Passage(record)
     found: dict[int, Suspect] = {}
     for suspect in (

@@ -8,8 +8,12 @@ from railbed.faults.impact import combined
 from railbed.record.record import Record
 
 
+def doubt_about(record: Record) -> str | None:
+    return _no_traffic(record) or _overload(record) or _too_fast(record) or record.remembered(_blind_spot)
+
+
 def passed_if_trusted(name: str, record: Record, reason: str) -> Result:
-    doubt = _no_traffic(record) or _overload(record) or _too_fast(record) or _blind_spot(record)
+    doubt = doubt_about(record)
     return Result(name, "inconclusive", doubt) if doubt else Result(name, "pass", reason)
 
 

@@ -7,12 +7,19 @@ import traceback
 
 import click
 
-from railbed.cli import cluster, files, labs, planning, runs
+from railbed.cli import cluster, files, gate, labs, planning, runs
 from railbed.errors import LabError, RailbedError
 
 
 @click.group(
-    commands=[*files.COMMANDS, *labs.COMMANDS, *runs.COMMANDS, *planning.COMMANDS, *cluster.COMMANDS],
+    commands=[
+        *files.COMMANDS,
+        *labs.COMMANDS,
+        *runs.COMMANDS,
+        *gate.COMMANDS,
+        *planning.COMMANDS,
+        *cluster.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="railbed")

@@ -1,7 +1,9 @@
 """Options that several commands take, and the answer to --json."""
 
+import itertools
 import json
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +22,13 @@ switch_os = click.option(
     help="What Containerlab's switches run, whatever the spec says. The same as RAILBED_SWITCH_OS.",
 )
 PATH = click.Path(path_type=Path)
+out = click.option("--out", type=PATH, metavar="DIR", help="For the record. The default is under runs/.")
+
+
+def new_folder(name: str) -> Path:
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    candidates = (Path("runs", stem + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    return next(folder for folder in candidates if not folder.exists())
 
 
 def runtime(command: Command) -> Command:

@@ -1,9 +1,6 @@
 """The commands that end in a verdict."""
 
 import functools
-import itertools
-import json
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,15 +9,11 @@ import click
 
 from railbed.cli import options
 from railbed.cli.progress import showing_progress
+from railbed.cli.verdicts import Outcome, deliver, output_options
 
 if TYPE_CHECKING:
     from railbed.record.record import Record
 
-_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
-
-_out = click.option(
-    "--out", type=options.PATH, metavar="DIR", help="For the record. The default is under runs/."
-)
 _pcap = click.option(
     "--pcap",
     multiple=True,
@@ -35,53 +28,54 @@ _seed = click.option(
 def _judged(command: Callable[..., tuple["Record", Path]]) -> Callable[..., int]:
     """Judge the record that `command` gives, and show it as the options ask."""
 
-    @click.option("--junit", type=options.PATH, metavar="FILE", help="Also write the verdicts as JUnit XML.")
+    @click.option("--expect", multiple=True, metavar="CHECK", help="Judge by this check too. Repeatable.")
     @click.option(
         "--nccl-table", is_flag=True, help="Print nccl-tests' table; the verdicts go to standard error."
     )
-    @options.as_json
+    @output_options
     @functools.wraps(command)
-    def judge_and_show(junit: Path | None, nccl_table: bool, as_json: bool, **arguments: Any) -> int:
-        from rich.console import Console
-
-        from railbed.checks.catalogue import judge
-        from railbed.files import write_files
-        from railbed.report import junit as junit_report
-        from railbed.report import nccl_table as nccl_report
+    def judge_and_show(
+        expect: tuple[str, ...],
+        nccl_table: bool,
+        junit: Path | None,
+        markdown: Path | None,
+        as_json: bool,
+        **arguments: Any,
+    ) -> int:
+        from railbed.checks.catalogue import CHECKS, judge
+        from railbed.errors import InputError, did_you_mean
         from railbed.report import summary, terminal
+        from railbed.report.markdown import run_markdown
+        from railbed.report.nccl_table import nccl_table as nccl_text
 
+        for name in set(expect).difference(CHECKS):
+            raise InputError(f"--expect: '{name[:80]}' is not a check; {did_you_mean(name, CHECKS)}")
         record, folder = command(**arguments)
-        judgement = judge(record)
-        if junit:
-            write_files({junit: junit_report.junit_xml(record.name, judgement)})
-        if as_json:
-            click.echo(json.dumps(summary.summary(record, judgement) | {"record": str(folder)}))
-        else:
-            as_table = nccl_table or any(job.max_size for job in record.workload.jobs)
-            if as_table:
-                click.echo(nccl_report.nccl_table(record), nl=False)
-            console = Console(stderr=as_table, highlight=False)
-            if not console.is_terminal:
-                console.width = 100_000  # a log keeps each reason on one line
-            with console.capture() as shown:
-                console.print(terminal.run_report(record, judgement))
-            click.echo("\n".join(line.rstrip() for line in shown.get().splitlines()), err=as_table)
+        judgement = judge(
+            record, record.expect | {name: record.expect.get(name) for name in expect} if expect else None
+        )
+        as_table = not as_json and (nccl_table or any(job.max_size for job in record.workload.jobs))
+        if as_table:
+            click.echo(nccl_text(record), nl=False)
+        outcome = Outcome(
+            record.name,
+            judgement,
+            lambda: summary.summary(record) | {"record": str(folder)},
+            lambda: terminal.run_report(record, judgement),
+            lambda: run_markdown(record, judgement),
+        )
+        code = deliver(outcome, junit, markdown, as_json, to_stderr=as_table)
+        if not as_json:
             click.echo(f"record:  {folder}", err=as_table)
-        return _EXIT_CODES[judgement.verdict]
+        return code
 
     return judge_and_show
-
-
-def _new_folder(name: str) -> Path:
-    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    candidates = (Path("runs", stem + f"-{n}" * (n > 1)) for n in itertools.count(1))
-    return next(folder for folder in candidates if not folder.exists())
 
 
 @click.command()
 @click.argument("experiment", default="demo")
 @click.option("--lab", metavar="NAME", help="Use this standing lab, and start none.")
-@_out
+@options.out
 @_pcap
 @_seed
 @options.runtime
@@ -95,7 +89,7 @@ def run(
 
     loaded = load_experiment(experiment)
     loaded = loaded if seed is None else loaded.model_copy(update={"seed": seed})
-    out = out or _new_folder(loaded.name)
+    out = out or options.new_folder(loaded.name)
     with showing_progress() as notify:
         live = entry.attach(lab, progress=notify) if lab else None
         return entry.run(loaded, on=live, out=out, pcap=pcap, runtime=runtime, progress=notify), out
@@ -105,7 +99,7 @@ def run(
 @click.argument("workload", default="all-reduce")
 @click.option("--with-faults", is_flag=True, help="Take a link down, then a leaf, and heal each.")
 @options.lab
-@_out
+@options.out
 @_pcap
 @_seed
 @_judged
@@ -125,7 +119,7 @@ def traffic(
     loaded = load_workload(workload)
     with showing_progress() as notify:
         live = entry.attach(lab, progress=notify)
-        out = out or _new_folder(live.name)
+        out = out or options.new_folder(live.name)
         faults = acceptance_faults(live.fabric) if with_faults else []
         return live.run(loaded, faults, out=out, pcap=pcap, seed=seed or 0), out
 

@@ -1,7 +1,9 @@
 """The record of a run."""
 
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from railbed.fabric.graph import Fabric
 from railbed.faults.impact import Impact
@@ -15,6 +17,9 @@ LATE_SHARE_LIMIT = 0.02
 BUSY_SHARE_LIMIT = 0.9
 STALL_LIMIT_S = 0.2
 FAULT_DELAY_LIMIT_S = 0.5
+
+Finding = TypeVar("Finding")
+_FINDINGS: dict[int, dict[object, Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -156,6 +161,15 @@ class Record:
     route_gaps: tuple[RouteGap, ...] = ()
     rejections: tuple[Rejection, ...] = ()
     telemetry: Telemetry | None = None
+
+    def remembered(self, finding: Callable[["Record"], Finding]) -> Finding:
+        """For what many checks ask, and what takes a pass over every flow."""
+        known: dict[object, Finding] = _FINDINGS.setdefault(id(self), {})
+        if not known:
+            weakref.finalize(self, _FINDINGS.pop, id(self), None)
+        if finding not in known:
+            known[finding] = finding(self)
+        return known[finding]
 
     def job(self, name: str) -> JobResult:
         return {job.name: job for job in self.jobs}[name]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from railbed.checks.damage import Damage, Radius, damages
+from railbed.checks.ranking import Sweep
 from railbed.checks.suspects import suspects
 from railbed.fabric.graph import counted
 from railbed.record.jobs import JobResult
@@ -106,3 +107,26 @@ def fault_notes(record: Record) -> list[tuple[str, list[str]]]:
     found = [(damage.fault, list(damage_lines(damage))) for damage in damages(record)]
     gray = [suspect.evidence for suspect in suspects(record) if suspect.symptom != "carrier"]
     return found + [("suspects, from the counters alone", gray[:8])] * bool(gray)
+
+
+def sweep_rows(sweep: Sweep) -> Rows:
+    headings = (
+        "failure",
+        "alike",
+        "GPUs\ncut off",
+        "jobs\nfailed",
+        "busbw\nlost",
+        "packets\nlost",
+        "reconverged\nwithin, s",
+    )
+    rows: list[tuple[str, ...]] = [
+        (
+            each.fault,
+            *(f"{count:,}" for count in (each.alike, each.gpus_cut_off, len(each.jobs_failed))),
+            f"{each.bandwidth_lost:.0%}",
+            f"{each.packets_lost:,}",
+            figure(each.reconverge_wall_s, digits=2),
+        )
+        for each in sweep.ranking
+    ]
+    return Rows(headings, rows)

@@ -1,4 +1,4 @@
-"""The JSON object that `run`, `traffic` and `check` print."""
+"""What `run`, `traffic` and `check` print as JSON, beside the verdicts."""
 
 import dataclasses
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from railbed.checks.damage import Damage, damages
 from railbed.checks.rail_locality import cross_rail_share
 from railbed.checks.suspects import suspects
-from railbed.checks.verdict import Judgement
 from railbed.record.jobs import JobResult
 from railbed.record.record import Record
 
@@ -57,11 +56,8 @@ def totals(record: Record) -> dict[str, int]:
     }
 
 
-def summary(record: Record, judgement: Judgement) -> dict[str, Any]:
+def summary(record: Record) -> dict[str, Any]:
     return {
-        "name": record.name,
-        "verdict": judgement.verdict,
-        "checks": [dataclasses.asdict(check) for check in judgement.checks],
         "jobs": [_job(job) for job in record.jobs],
         "faults": [_damage(damage) for damage in damages(record)],
         "suspects": [dataclasses.asdict(suspect) for suspect in suspects(record)],

@@ -1,0 +1,70 @@
+"""Giving a verdict in every form that the options ask for."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from railbed.cli import options
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from railbed.checks.verdict import Judgement
+
+_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+class Outcome(NamedTuple):
+    """The forms are made on demand."""
+
+    name: str
+    judgement: "Judgement"
+    fields: Callable[[], dict[str, Any]]
+    terminal: Callable[[], "RenderableType"]
+    markdown: Callable[[], str]
+
+
+def output_options(command: options.Command) -> options.Command:
+    junit = click.option(
+        "--junit", type=options.PATH, metavar="FILE", help="Also write the verdicts as JUnit XML."
+    )
+    markdown = click.option(
+        "--markdown", type=options.PATH, metavar="FILE", help="Also write a summary for a pull request."
+    )
+    return junit(markdown(options.as_json(command)))
+
+
+def show(renderable: "RenderableType", *, to_stderr: bool = False) -> None:
+    from rich.console import Console
+
+    console = Console(stderr=to_stderr, highlight=False)
+    if not console.is_terminal:
+        console.width = 100_000  # a log keeps each reason on one line
+    with console.capture() as shown:
+        console.print(renderable)
+    click.echo("\n".join(line.rstrip() for line in shown.get().splitlines()), err=to_stderr)
+
+
+def deliver(
+    outcome: Outcome, junit: Path | None, markdown: Path | None, as_json: bool, *, to_stderr: bool = False
+) -> int:
+    """Gives the exit code."""
+    import dataclasses
+
+    from railbed.files import write_files
+    from railbed.report.junit import junit_xml
+
+    judgement = outcome.judgement
+    if as_json:
+        checks = [dataclasses.asdict(check) for check in judgement.checks]
+        fields = {"name": outcome.name, "verdict": judgement.verdict, "checks": checks} | outcome.fields()
+    else:
+        show(outcome.terminal(), to_stderr=to_stderr)
+    files: dict[Path, str | bytes] = {junit: junit_xml(outcome.name, judgement)} if junit else {}
+    write_files(files | ({markdown: outcome.markdown()} if markdown else {}))
+    if as_json:
+        click.echo(json.dumps(fields))
+    return _EXIT_CODES[judgement.verdict]

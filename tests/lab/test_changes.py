@@ -1,0 +1,51 @@
+"""The catalogue: bad changes turn the gate red with the right culprit, and harmless ones leave it green.
+
+Without RAILBED_ALL_CHANGES, one of each way to apply a change is run. `./run gate` runs all.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+import railbed
+from railbed.experiment.definition import Experiment
+from railbed.spec.yaml_reader import read_yaml
+
+USUAL = {"wrong-peer-asn-on-one-uplink", "static-route-loops", "a-whole-config-in-mid-run"}
+HAS_SEEDS = Path("/proc/sys/net/ipv4/fib_multipath_hash_seed").exists()
+
+
+def changes(name):
+    every = read_yaml(Path(__file__).with_name("changes") / f"{name}.yaml")
+    old_kernel = pytest.mark.skipif(not HAS_SEEDS, reason="a hash seed takes Linux 6.11")
+    return [
+        pytest.param(dict(change), id=key, marks=[old_kernel] * ("seed" in key))
+        for key, change in every.items()
+        if key in USUAL or "refused" in change or os.environ.get("RAILBED_ALL_CHANGES")
+    ]
+
+
+def gate_with(change):
+    return railbed.run(Experiment.model_validate(read_yaml(ROOT / "labs/gate.yaml") | change))
+
+
+@pytest.mark.parametrize("change", changes("bad"))
+def test_a_bad_change_turns_the_gate_red_and_names_its_culprit(change):
+    if refusal := change.pop("refused", None):
+        with pytest.raises(railbed.InputError, match=refusal):
+            gate_with(change)
+        return
+    red = change.pop("red")
+    judgement = railbed.judge(gate_with(change))
+    culprits = {check.name: sorted(check.culprits) for check in judgement.checks if check.verdict == "fail"}
+    reasons = "\n".join(f"{check.name}: {check.reason}" for check in judgement.checks if not check.passed)
+    print(reasons)
+    assert judgement.verdict == "fail"
+    assert {name: culprits.get(name) for name in red} == red
+
+
+@pytest.mark.parametrize("change", changes("harmless"))
+def test_a_harmless_change_leaves_the_gate_green(change):
+    railbed.assert_passes(gate_with(change))
