@@ -2,6 +2,7 @@
 
 from railbed.api.assertions import assert_passes
 from railbed.api.builders import all_reduce, fault, job, link_down, link_slow, switch_down
+from railbed.api.cluster import audit_cluster, export, import_cluster
 from railbed.api.entry import attach, generate, lab, run, standing_labs, up
 from railbed.api.live_lab import Lab
 from railbed.api.sweeps import sweep
@@ -25,12 +26,15 @@ __all__ = [
     "all_reduce",
     "assert_passes",
     "attach",
+    "audit_cluster",
     "damages",
     "diff",
     "ecmp_spread",
+    "export",
     "failure_isolation",
     "fault",
     "generate",
+    "import_cluster",
     "job",
     "judge",
     "lab",

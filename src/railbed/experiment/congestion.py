@@ -21,6 +21,7 @@ from railbed.roce.protocol import Marks, Pace
 from railbed.roce.switch_buffer import SwitchBuffer, mark_probability
 from railbed.runtime.home import LabState
 from railbed.runtime.netlink import NETFILTER, ROUTE, Netlink
+from railbed.runtime.priority import hurry_this_thread
 from railbed.runtime.syscalls import network_of
 from railbed.spec.transport import Transport
 
@@ -91,6 +92,7 @@ class Congestion:
                 self._ports[port].counts["carrier_losses"] = (not has_carrier) - losses
 
     def run(self, stop: threading.Event) -> None:
+        hurry_this_thread()
         begun = swept = time.monotonic()
         late_s = wait_s = 0.0
         while not stop.wait(wait_s):

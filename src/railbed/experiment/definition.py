@@ -30,6 +30,10 @@ class Experiment(Section):
     """A path, an example's name, or the spec in place."""
     traffic: Workload = Field(default_factory=Workload)
     """A path, an example's name, or the workload in place."""
+    cabling: tuple[Path, ...] = Field(
+        default=(), max_length=4096, json_schema_extra={"type": ["array", "string"]}
+    )
+    """Files or folders that `railbed audit` reads. The lab is then wired as they say."""
     faults: tuple[Annotated[Fault, PlainValidator(parse_fault), _LATER], ...] = Field(
         default=(), max_length=200
     )
@@ -62,6 +66,10 @@ class Experiment(Section):
                 except InputError as error:
                     raise origin.error(f"{key}: {error}", key) from None
                 values[key] = read_yaml(path)
+        if isinstance(files := values.get("cabling"), str | Path | list | tuple):
+            beside = origin.file.parent if origin.file else Path()
+            names = files if isinstance(files, list | tuple) else [files]
+            values["cabling"] = [beside / str(name).replace("\\", "/") for name in names]
         for key in ("faults", "overrides"):
             if values.get(key, ()) is None:  # all of them commented out
                 del values[key]

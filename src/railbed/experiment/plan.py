@@ -11,7 +11,7 @@ from railbed.experiment.definition import Experiment
 from railbed.experiment.injector import require_one_cable_per_port
 from railbed.fabric.graph import Fabric, Port
 from railbed.faults.impact import Impact, combined
-from railbed.faults.targets import ports_named
+from railbed.faults.targets import listed, ports_named
 from railbed.overrides.override import Reconfiguration
 from railbed.record.record import FaultRecord
 from railbed.render.frr import HOLD_TIME_S
@@ -69,6 +69,13 @@ def plan_run(
 
 
 def _faults(experiment: Experiment, fabric: Fabric) -> Iterator[FaultRecord]:
+    if experiment.cabling:
+        from railbed.audit.twin import as_wired  # its parsers take a while to load
+
+        if differences := as_wired(fabric, experiment.cabling):
+            yield FaultRecord(
+                f"the cabling of {listed([path.name for path in experiment.cabling])}", differences, None
+            )
     for number, fault in enumerate(experiment.faults):
         name, impact = fault.strike(fabric, (experiment.seed, number))
         for repeat, (start_s, end_s) in enumerate(fault.spans()):

@@ -15,6 +15,7 @@ from railbed.roce.playback import LANE_BITS, Playback, ScaleUp
 from railbed.roce.prober import Prober
 from railbed.roce.receiver import Receiver
 from railbed.roce.sender import Sender
+from railbed.runtime.priority import hurry_this_thread
 
 
 def _answer(message: object) -> None:
@@ -182,6 +183,7 @@ def main() -> None:
         return
     agent = Agent(loop, protocol.decode(line))
     gc.disable()  # a collection would stall the wire, and nothing here makes cycles per packet
+    hurry_this_thread()
     pending = bytearray()
 
     def read_commands() -> None:
