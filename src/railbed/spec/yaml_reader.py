@@ -90,7 +90,9 @@ def read_text(path: Path) -> str:
 def _spaces_for_inner_tabs(line: str) -> str:
     """A tab in the indentation has no agreed width, so it stays and is refused. Others are spaces."""
     content = line.strip()
-    indentation = "" if content[:1] in ("", "#") else line[: len(line) - len(line.lstrip())]
+    indentation = line[: len(line) - len(line.lstrip())] if content else ""
+    if content.startswith("#"):  # it may be a line of a block of text, so it keeps its place
+        indentation = indentation.replace("\t", " ")
     return indentation + content.replace("\t", " ")
 
 

@@ -1,0 +1,75 @@
+"""The gate as a team uses it: the tutorial, a sweep, and the pytest plugin."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+from support import ROOT, cli_json
+
+
+def test_the_tutorial_goes_from_green_to_red_and_back(tmp_path):
+    """Each shell block runs, and ends with the exit code and the words that the page gives for it."""
+    page = (ROOT / "docs/tutorial.md").read_text()
+    steps = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", page, re.DOTALL)
+    (tmp_path / "labs").symlink_to(ROOT / "labs")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    codes = []
+    for script, shown in steps:
+        done = subprocess.run(
+            ["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        said = " ".join(done.stdout.split())
+        assert done.returncode == int((re.findall(r"# exits with (\d)", script) or [0])[0]), (
+            said + done.stderr
+        )
+        for piece in re.split(r"…|\n", shown):
+            assert " ".join(piece.split()) in said
+        codes.append(done.returncode)
+    assert [code for code in codes if code] == [1, 1]
+    assert "❌ fail | routing" in (tmp_path / "summary.md").read_text()
+
+
+def test_a_sweep_fails_one_of_each_kind_and_ranks_them_by_damage(tmp_path):
+    topology = {"servers": 4, "rails": 1, "servers_per_unit": 2, "spines": 2}
+    traffic = {"size": "64KiB", "transport": {"ib_timeout": 16, "buffer": "256KiB"}}
+    (tmp_path / "ring.yaml").write_text(yaml.safe_dump({"topology": topology, "traffic": traffic}))
+    swept = cli_json("sweep", "ring.yaml", "--out", "swept", cwd=tmp_path)
+    assert swept["verdict"] == "pass"
+    leaf, nic, *harmless = (
+        (each["fault"], each["alike"], each["gpus_cut_off"], each["jobs_failed"]) for each in swept["ranking"]
+    )
+    assert leaf == ("switch-down leaf-u0-r0", 2, 2, ["all-reduce"])
+    assert nic == ("link-down server0:eth1", 4, 1, ["all-reduce"])
+    assert sorted(harmless) == [("link-down leaf-u0-r0:eth3", 4, 0, []), ("switch-down spine0", 2, 0, [])]
+    assert len(list(tmp_path.glob("swept/*/record.json"))) == 5
+
+
+def test_the_plugin_shares_a_lab_heals_it_between_tests_and_explains_a_failure(pytester):
+    pytester.makefile(".yaml", fabric="{servers: 4, rails: 1, servers_per_unit: 2, spines: 2}")
+    pytester.makepyfile(
+        test_fabric="""
+        import pytest, railbed
+        pytestmark = pytest.mark.railbed("fabric.yaml")
+        labs = set()
+
+        def test_leaves_a_fault(railbed_lab):
+            labs.add(railbed_lab.name)
+            railbed_lab.fail(railbed.fault("nic-down", "server0:0"))
+
+        def test_gets_the_same_lab_healed(railbed_lab):
+            assert labs == {railbed_lab.name} and not railbed_lab.faults
+
+        def test_fails(railbed_lab):
+            change = {"nodes": "leaf-u0-r0", "sysctl": {"net.ipv4.fib_multipath_hash_policy": 0}}
+            railbed.assert_passes(railbed_lab.run(railbed.all_reduce("64KiB"), overrides=[change]))
+        """,
+        test_misspelt=(
+            "import pytest\npytestmark = pytest.mark.railbed('smal')\ndef test_it(railbed_lab): pass"
+        ),
+    )
+    outcome = pytester.runpytest_subprocess()
+    outcome.assert_outcomes(passed=2, failed=1, errors=1)
+    outcome.stdout.fnmatch_lines(["*did you mean 'small'?", "E*ecmp-spread: fail (look at leaf-u0-r0)"])
