@@ -20,7 +20,11 @@ def json_schema(kind: str) -> dict[str, Any]:
     workload |= models["Job"]["properties"]
     for key in ("topology", "traffic"):
         experiment[key]["anyOf"] = [{"type": "string"}, {"$ref": experiment[key].pop("$ref")}]
-    experiment["faults"]["type"] = ["array", "null"]
+    experiment["faults"]["type"] = experiment["overrides"]["type"] = ["array", "null"]
+    models["Override"]["properties"]["sysctl"] = {
+        "type": "object",
+        "additionalProperties": {"type": ["string", "integer"]},
+    }
     experiment["faults"]["items"] = {"oneOf": [{"$ref": f"#/$defs/{f.__name__}"} for f in FAULTS.values()]}
     limits = {
         name: check.limits.model_json_schema() | {"type": ["object", "null"]}

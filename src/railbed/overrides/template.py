@@ -14,7 +14,7 @@ from railbed.fabric.graph import Fabric, Node
 from railbed.render.frr import frr_conf
 
 MAX_CHARACTERS = 1 << 20
-_MAX_STEPS = 2_000_000
+_MAX_STEPS = 300_000
 _FILTERS = (
     "default",
     "first",
