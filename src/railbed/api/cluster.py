@@ -1,7 +1,8 @@
 """A real cluster's files: auditing them, inferring a spec from them, and exporting a spec."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,19 @@ def _paths(files: _Files) -> list[Path]:
     return [Path(files)] if isinstance(files, str | Path) else list(map(Path, files))
 
 
+@contextlib.contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A large cluster is millions of small objects that all stay, and scanning them doubles the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def audit_cluster(spec: _SpecLike, files: _Files) -> Audit:
     """Compare the cabling that `files` show with the spec's."""
     return audit_cabling(cable_plan(_spec(spec)), _paths(files))
@@ -43,6 +57,7 @@ def _require_replaceable(path: Path) -> None:
                     )
 
 
+@_without_cycle_collection()
 def import_cluster(files: _Files, out: str | Path | None = None, *, ignore: Sequence[str] = ()) -> Draft:
     """Infer the spec that most of the cabling follows, and write it to `out`."""
     if out:
@@ -53,6 +68,7 @@ def import_cluster(files: _Files, out: str | Path | None = None, *, ignore: Sequ
     return draft
 
 
+@_without_cycle_collection()
 def export(spec: _SpecLike, folder: str | Path, formats: Sequence[str] = ()) -> list[Path]:
     """Write the design for other programs. The default is every format."""
     loaded = _spec(spec)

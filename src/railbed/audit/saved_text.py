@@ -72,7 +72,9 @@ def saved_text(raw: bytes, path: Path) -> str:
     if not text.isascii():
         text = text.translate(str.maketrans(_PLAIN))
     text = text.replace("\r\n", "\n") if "\n" in text.rstrip() else text.replace("\r", "\n")
-    text = _PAGER.sub("", _ESCAPE.sub("", text))
+    text = _ESCAPE.sub("", text)
+    if any(word in text for word in ("More", "more", "MORE", "(END)", "lines ")):
+        text = _PAGER.sub("", text)
     if _CONTROL.search(text):
         text = _CONTROL.sub("", "\n".join(map(_as_on_screen, text.split("\n"))))
     if not text.strip():

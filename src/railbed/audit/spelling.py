@@ -15,7 +15,9 @@ _FULL_WORDS = (
     "hundredgige",
     "fourhundredgige",
 )
-_MANAGEMENT_PORT = re.compile(r"eth0|(management|mgmt|fxp|em|me|vme|re\d:mgmt-|con|console)[\d/]*")
+_MANAGEMENT_PORT = re.compile(
+    r"eth0|(management|mgmt|fxp|em|me|vme|re\d:mgmt-|con|console|psu?|pwr|power)[\d/]*"
+)
 _MANAGEMENT_DEVICE = re.compile(
     r"mgmt|management|(?<![a-z])(oob|out-of-band|ufm|bmc|ipmi|pdu|console)", re.IGNORECASE
 )

@@ -35,6 +35,7 @@ _PORT = {"port", "interface", "intf", "int", "if", "iface", "nic", "hca", "termi
 _SPEED = {"speed", "rate", "bandwidth", "gbps", "mbps"}
 _FILLER = {"side", "end", "name", "id", "no", "number", "num"}
 _NOT_LAID = re.compile(r"planned|decommission|disconnected|removed|not (connected|installed)", re.IGNORECASE)
+_NO_DATA = re.compile("power|console", re.IGNORECASE)
 _DATE = re.compile(
     r"\d{4}-\d\d-\d\d.*|\d{1,2}[-. ][A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d{1,2}([/.])\d{1,2}\1\d{4}"
 )
@@ -92,7 +93,7 @@ def _columns(headings: list[str], where: str) -> _Columns | None:
         (devices[0], ports[0], devices[1], ports[1]),
         next((column for column, own in enumerate(words) if own & _SPEED), None),
         next((column for column, own in enumerate(words) if "status" in own), None),
-        [column for column, own in enumerate(words) if own in ({"side", "a", "type"}, {"side", "b", "type"})],
+        [column for column, own in enumerate(words) if own - {"side", "a", "b", "cable"} == {"type"}],
         headings,
     )
 
@@ -128,7 +129,7 @@ def read_cut_sheet(file: Path, rows: Iterable[Row], *, sheet: str = "", open_lin
             break
     else:
         return None
-    is_netbox = bool(columns.kinds) or "Termination A" in columns.headings
+    is_netbox = not {"side_a_name", "Termination A"}.isdisjoint(columns.headings)
     listing = Listing(
         file, "NetBox cables" if is_netbox else "cut sheet", is_document=True, open_line=open_line
     )
@@ -143,7 +144,7 @@ def read_cut_sheet(file: Path, rows: Iterable[Row], *, sheet: str = "", open_lin
         if cells[:width] == columns.headings:
             continue
         not_laid = columns.status is not None and _NOT_LAID.search(cells[columns.status])
-        if not_laid or any("power" in cells[kind] or "console" in cells[kind] for kind in columns.kinds):
+        if not_laid or any(_NO_DATA.search(cells[kind]) for kind in columns.kinds):
             listing.set_aside += 1
             continue
         try:

@@ -24,7 +24,7 @@ def _end(device: str, port: str | None) -> tuple[str, str]:
 
 
 def read_dot(file: Excerpt) -> list[Listing] | None:
-    if not _START.search(file.text):
+    if "{" not in file.text or not _START.search(file.text):
         return None
     text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), file.text)
     listing = Listing(file.file, "topology.dot", is_document=True)

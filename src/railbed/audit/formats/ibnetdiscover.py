@@ -6,7 +6,7 @@ from collections import Counter
 from railbed.audit.formats.listing import Entry, Excerpt, Listing
 from railbed.audit.formats.speeds import infiniband_bps
 
-_SIGNATURE = re.compile(r'^# Topology file: generated|^(?:Switch|Ca)\s+\d+\s+"[SH]-', re.MULTILINE)
+_SIGNATURE = re.compile(r'\n(?:# Topology file: generated|(?:Switch|Ca)\s+\d+\s+"[SH]-)')
 _NODE = re.compile(r'(?:Switch|Ca|Rt)\s+\d+\s+"([SHR]-\w+)"(?:\s*#\s*"(.*)")?')
 _PORT = re.compile(r'\[(\d+)\][^"]*"([SHR]-\w+)"\[(\d+)\][^"]*(?:"(.*)" lid \d+ (\S+))?')
 _FACTORY_NAME = re.compile(r"Mellanox|Technologies|ConnectX|Infiniscale|^MT\d{4}|^$", re.IGNORECASE)
@@ -35,7 +35,7 @@ def _adapter(description: str, port: str) -> tuple[str, tuple[str, ...]]:
 
 
 def read_ibnetdiscover(file: Excerpt) -> list[Listing] | None:
-    if not _SIGNATURE.search(file.text):
+    if not _SIGNATURE.search("\n" + file.text):
         return None
     descriptions: dict[str, str] = {}
     ports: dict[str, dict[str, tuple[int, re.Match[str]]]] = {}
@@ -49,6 +49,8 @@ def read_ibnetdiscover(file: Excerpt) -> list[Listing] | None:
         elif (
             guid and (port := _PORT.match(text)) and (port[5] or line != lines[-1][0] or "#" not in file.text)
         ):
+            if port[5] and not infiniband_bps(port[5]) and "?" not in port[5]:
+                raise file.error(line, f"unknown speed '{port[5][:20]}'; is the line cut off?")
             ports[guid][port[1]] = line, port
             descriptions.setdefault(port[2], port[4] or "")
         elif re.match(r"\[\d|(Switch|Ca)\s+\d", text):
@@ -63,8 +65,6 @@ def read_ibnetdiscover(file: Excerpt) -> list[Listing] | None:
             if peer not in ports or (peer not in switches and peer_port not in ports[peer]):
                 subnet.cut_off = subnet.cut_off or f"line {line} leads to {peer}, whose own lines are missing"
             rate = infiniband_bps(speed or "")
-            if speed and not rate and "?" not in speed:
-                raise file.error(line, f"unknown speed '{speed[:20]}'; is the line cut off?")
             if peer in switches:
                 listing.entries.append(Entry(line, "", number, switches[peer], (peer_port,), rate))
             elif "Aggregation Node" in descriptions[peer]:

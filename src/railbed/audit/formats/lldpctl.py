@@ -10,9 +10,9 @@ from typing import Any
 
 from railbed.audit.formats.listing import Entry, Excerpt, Listing
 
-_PLAIN = re.compile(r"^ *(?:LLDP neighbors:|Interface: +\S+, via: )", re.MULTILINE)
-_PLAIN_FIELD = re.compile(r"^[ \t]*(Interface|SysName|PortID|PortDescr):[ \t]*(.*)|^ *-{20,}", re.MULTILINE)
-_KEY_VALUE = re.compile(r"^ *lldp\.(\S+?)\.(via|chassis\.(?:name|ttl)|port\.\w+)=(.*)", re.MULTILINE)
+_PLAIN = re.compile(r"LLDP neighbors:|Interface: +\S+, via: ")
+_PLAIN_FIELD = re.compile(r"\n[ \t]*+(?:(Interface|SysName|PortID|PortDescr):[ \t]*(.*)|-{20})")
+_KEY_VALUE = re.compile(r"lldp\.(\S+?)\.(via|chassis\.name|port\.\w+)=(.*)")
 _PORT_KEYS = ("port.ifname", "port.local", "port.ifalias", "port.mac", "port.ip", "port.descr")
 _JSON = re.compile(r'\{\s*"lldp"\s*:')
 
@@ -26,7 +26,7 @@ def read_plain(output: Excerpt) -> Listing | None:
         return None
     records: list[tuple[int, dict[str, str]]] = []
     line, offset, closed, ruled = output.first_line, 0, False, False
-    for found in _PLAIN_FIELD.finditer(output.text):
+    for found in _PLAIN_FIELD.finditer("\n" + output.text):
         if found[1] == "Interface":
             line, offset = line + output.text.count("\n", offset, found.start()), found.start()
             records.append((line, {}))

@@ -13,13 +13,14 @@ _START = re.compile(
     rf"|^(?:[=#*-]{{2,}}>?|#) *(?P<heading>[\w./][\w./-]*?):? *(?:<?[=#*-]{{2,}})? *$",
     re.MULTILINE,
 )
+_MARKS = ("@", "#", ">", "$", "==", "**", "-- ")
 _REMOTE = re.compile(r"\b(?:ssh|exec|cat)\b(.*)")
 _PARALLEL_SHELL = re.compile(rf"({_HOST}):(?: |$)(.*)")
 
 
 def _by_prefix(log: Excerpt) -> dict[str, Excerpt]:
     """pdsh and clush put the device's name before each line, and mix the devices' lines."""
-    sample = [line for line in log.text[:4000].split("\n") if line.strip()]
+    sample = [line for line in log.text[:2000].split("\n") if line.strip()]
     if sum(bool(_PARALLEL_SHELL.match(line)) for line in sample) < 0.8 * len(sample):
         return {}
     lines, first = defaultdict[str, list[str]](list), dict[str, int]()
@@ -36,7 +37,7 @@ def outputs(log: Excerpt) -> Iterator[tuple[str, Excerpt]]:
         yield from by_device.items()
         return
     owner, start, line = "", 0, log.first_line
-    for found in _START.finditer(log.text):
+    for found in _START.finditer(log.text) if any(mark in log.text for mark in _MARKS) else ():
         yield owner, Excerpt(log.file, log.text[start : found.start()], line)
         line += log.text.count("\n", start, found.end())
         start = found.end()
