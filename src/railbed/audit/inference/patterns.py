@@ -13,7 +13,7 @@ def _field(digits: Sequence[str], places: Sequence[Variables]) -> str | None:
         return digits[0]
     numbers = list(map(int, digits))
     padded = [len(each) for each in digits if each.startswith("0") and each != "0"]
-    for variable in sorted(places[0], key=lambda name: name == "n"):
+    for variable in places[0]:
         values = [place[variable] or 0 for place in places]
         if (other := next((i for i, value in enumerate(values) if value != values[0]), None)) is None:
             continue
