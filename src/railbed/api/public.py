@@ -5,6 +5,7 @@ from railbed.api.builders import all_reduce, fault, job, link_down, link_slow, s
 from railbed.api.cluster import audit_cluster, export, import_cluster
 from railbed.api.entry import attach, generate, lab, run, standing_labs, up
 from railbed.api.live_lab import Lab
+from railbed.api.planning import compare, predict, shrink, size
 from railbed.api.sweeps import sweep
 from railbed.checks.catalogue import judge
 from railbed.checks.damage import damages
@@ -27,6 +28,7 @@ __all__ = [
     "assert_passes",
     "attach",
     "audit_cluster",
+    "compare",
     "damages",
     "diff",
     "ecmp_spread",
@@ -41,8 +43,11 @@ __all__ = [
     "link_down",
     "link_slow",
     "load_record",
+    "predict",
     "rail_locality",
     "run",
+    "shrink",
+    "size",
     "standing_labs",
     "suspects",
     "sweep",

@@ -18,6 +18,7 @@ from railbed.checks import (
     reachability,
     recovery,
     routing,
+    storage_isolation,
     tail_latency,
 )
 from railbed.checks.job_limits import JobLimits
@@ -46,6 +47,7 @@ CHECKS = {
     recovery.NAME: Check(recovery.recovery, recovery.Limits),
     min_busbw.NAME: Check(min_busbw.min_busbw, min_busbw.Limits),
     tail_latency.NAME: Check(tail_latency.tail_latency, tail_latency.Limits),
+    storage_isolation.NAME: Check(storage_isolation.storage_isolation, storage_isolation.Limits),
     lossless.NAME: Check(lossless.lossless, JobLimits),
     congestion_locality.NAME: Check(congestion_locality.congestion_locality, congestion_locality.Limits),
 }

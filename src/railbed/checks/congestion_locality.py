@@ -29,7 +29,9 @@ def congestion_locality(record: Record, **settings: object) -> Result:
             carried[seen.port] |= ends
     congested = {port: signs for port in record.fabric.ports if (signs := _signs(record.ports[port.id]))}
     offences = [
-        Offence(f"{port} (to {port.far.node}) {signs}, and carried {_named(rails)}", (port.near.node,))
+        Offence(
+            f"{port} (to {port.far.node}) {signs}, and carried {_named(rails)}", (port.near.node,), [port.id]
+        )
         for port, signs in congested.items()
         if len(rails := carried[port.id]) > 1 or (allowed and not rails <= allowed)
     ]

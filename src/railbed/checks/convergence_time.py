@@ -56,4 +56,4 @@ def _offence(record: Record, change: Change, gap: Gap, watched_s: float, limit_s
     )
     took = f"{gap.wall_s:.2f} s" if gap.wall_s < math.inf else f"more than {watched_s:.1f} s"
     text = f"{gap.flow} took {took} to come back after {change}, and the limit is {limit_s:g} s"
-    return Offence(f"{text}; its packets vanished {where}", culprits)
+    return Offence(f"{text}; its packets vanished {where}", culprits, gap.flow.ports_in(min(change.phases)))

@@ -49,7 +49,7 @@ class Load(NamedTuple):
 
 def ecmp_spread(record: Record, **settings: object) -> Result:
     limits, timeline, ports = Limits.model_validate(settings), Timeline(record), record.fabric.ports
-    samples = _samples(record, timeline)
+    samples = spreads(record)
     # Each member is tested on both sides, and the false-alarm rate is shared among all those tests.
     threshold = limits.false_alarm / max(1, sum(2 * len(sample.group) for sample in samples))
     uneven: dict[str, Sample] = {}
@@ -61,7 +61,7 @@ def ecmp_spread(record: Record, **settings: object) -> Result:
     for _, number, leaf in record.missing_next_hops:
         if (port := ports[number]).near.node not in uneven:
             text = f"{port.near.node}'s route to {leaf} leaves out {port.near.port} (to {port.far.node})"
-            offences.append(Offence(text, (port.near.node,)))
+            offences.append(Offence(text, (port.near.node,), [number]))
     load = _worst_load(record, timeline)
     if load and limits.max_load and load.over_mean > limits.max_load:
         text = f"{ports[load.port]} carried {load.over_mean:.2f}× the mean of its group"
@@ -93,6 +93,11 @@ def ecmp_spread(record: Record, **settings: object) -> Result:
     return passed_if_trusted(NAME, record, reason)
 
 
+def spreads(record: Record) -> dict[Sample, list[int]]:
+    """How many probe flows each member of each next-hop group got."""
+    return record.remembered(_samples)
+
+
 def _collision(load: Load) -> str:
     how = "cannot fill" if load.flows < load.links else "fell unevenly on"
     return f"{counted(load.flows, 'large flow')} {how} {load.links} links"
@@ -116,7 +121,8 @@ def _choices(record: Record, timeline: Timeline, flow: Flow) -> Iterator[tuple[G
                 yield group, seen
 
 
-def _samples(record: Record, timeline: Timeline) -> dict[Sample, list[int]]:
+def _samples(record: Record) -> dict[Sample, list[int]]:
+    timeline = Timeline(record)
     samples: dict[Sample, list[int]] = {}
     for flow in record.flows:
         for group, seen in _choices(record, timeline, flow) if flow.kind == "survey" else ():
@@ -164,7 +170,7 @@ def _offence(record: Record, sample: Sample, samples: dict[Sample, list[int]]) -
             f"{least.near.port} (to {least.far.node}) "
             f"and {max(counts)} by {most.near.port}, where {sum(counts) / len(counts):.0f} each is even"
         )
-        return Offence(text, (switch,))
+        return Offence(text, (switch,), sample.group)
     overall = samples[sample._replace(pair=None)]
     cause = (
         "other pairs of NICs took other links, so it hashes on addresses only"
@@ -174,6 +180,7 @@ def _offence(record: Record, sample: Sample, samples: dict[Sample, list[int]]) -
     return Offence(
         f"{when}{switch} sent all {flows} by {most.near.port}, one of {len(members)} links; {cause}",
         (switch,),
+        sample.group,
     )
 
 

@@ -47,7 +47,9 @@ def jobs_complete(record: Record) -> Iterator[Result]:
     stretches = Timeline(record).stretches
     offences = [
         Offence(
-            f"{job.name}: {job.failure}, which had a path all along", tuple(gpu.node for gpu in job.broken)
+            f"{job.name}: {job.failure}, which had a path all along",
+            tuple(gpu.node for gpu in job.broken),
+            [record.fabric.nic(gpu).id for gpu in job.broken],
         )
         for job in record.jobs
         if job.broken

@@ -72,7 +72,9 @@ def _slow_recoveries(
     if slow and timeline.changes:
         took_s, flow = max(slow, key=lambda each: each[0])
         text = f"{flow} had a path and lost probes for {took_s:.2f} s; the limit is {limit_s:g} s"
-        yield Offence(text, (record.fabric.leaf(flow.source), record.fabric.leaf(flow.target)))
+        yield Offence(
+            text, (record.fabric.leaf(flow.source), record.fabric.leaf(flow.target)), flow.ports_in()
+        )
 
 
 def _sure_to_be_cut(record: Record, stretch: Stretch) -> tuple[float, float]:
@@ -97,7 +99,7 @@ def _impossible_deliveries(record: Record, timeline: Timeline, probes: list[Flow
                     f"{flow} kept arriving with no path left; the fault did not hold, "
                     "or the flow left its own links"
                 )
-                yield Offence(text, (flow.source.node, flow.target.node))
+                yield Offence(text, (flow.source.node, flow.target.node), flow.ports_in())
 
 
 def _failed_drains(record: Record, timeline: Timeline) -> Iterator[Offence]:
@@ -111,7 +113,9 @@ def _failed_drains(record: Record, timeline: Timeline) -> Iterator[Offence]:
                 group = stretch.paths.towards(fabric.leaf(flow.target)).get(port.near.node, ())
                 if port.far.node in stretch.impact.drained and port not in group:
                     yield Offence(
-                        f"{port} went on sending to {port.far.node}, which was drained", (port.near.node,)
+                        f"{port} went on sending to {port.far.node}, which was drained",
+                        (port.near.node,),
+                        [port.id],
                     )
 
 

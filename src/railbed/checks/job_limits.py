@@ -36,7 +36,7 @@ def blamed(record: Record, job: JobResult, text: str) -> Offence:
     own = {seen.port // 2 for flow in record.flows if flow.job == job.name for seen in flow.sightings}
     for suspect in sorted(suspects(record), key=lambda each: each.symptom == "carrier"):
         if suspect.port // 2 in own:
-            return Offence(f"{text}; {suspect.evidence}", suspect.culprits)
+            return Offence(f"{text}; {suspect.evidence}", suspect.culprits, [suspect.port])
     ports = [fabric.ports[number] for number in load if number // 2 in own]
     if not ports:
         return Offence(text, ())
@@ -44,7 +44,7 @@ def blamed(record: Record, job: JobResult, text: str) -> Offence:
     busiest = (
         f"its busiest link was {port} to {port.far.node}, with {counted(senders[port.id], 'queue pair')}"
     )
-    return Offence(f"{text}; {busiest}", (port.near.node,))
+    return Offence(f"{text}; {busiest}", (port.near.node,), [port.id])
 
 
 def most_on_one_link(record: Record, phases: Container[int] | None = None) -> int:

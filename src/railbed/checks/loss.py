@@ -133,4 +133,4 @@ def _offence(
         f"{counted(len(flows), 'flow')} on rail{'s' * (len(rails) > 1)} {', '.join(map(str, rails))} "
         f"({flows[0]}{', …' * (len(flows) > 1)}) lost {counted(lost, 'packet')} {where}; {why}"
     )
-    return Offence(text, culprits)
+    return Offence(text, culprits, flows[0].ports_in(phase))

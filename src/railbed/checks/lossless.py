@@ -47,7 +47,7 @@ def _in_the_lossy_queue(record: Record, jobs: set[str]) -> Iterator[Offence]:
                 f"{fabric.ports[number]} sent {bytes_text(size)} of RoCE in "
                 "its lossy queue; its DSCP is not the lossless one"
             )
-            yield Offence(text, (node.name,))
+            yield Offence(text, (node.name,), [number])
 
 
 def _overflows(record: Record) -> Iterator[Offence]:
@@ -55,6 +55,8 @@ def _overflows(record: Record) -> Iterator[Offence]:
         if counts.lossless_drops:
             why = "" if record.workload.transport.pfc else "; PFC is off"
             text = f"the lossless queue of {port} dropped {counted(counts.lossless_drops, 'packet')}{why}"
-            yield Offence(text, (port.near.node,))
+            yield Offence(text, (port.near.node,), [port.id])
         if counts.watchdog_trips:
-            yield Offence(f"{port.far} paused {port} until the PFC watchdog stepped in", (port.far.node,))
+            yield Offence(
+                f"{port.far} paused {port} until the PFC watchdog stepped in", (port.far.node,), [port.id]
+            )

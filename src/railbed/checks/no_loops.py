@@ -45,14 +45,14 @@ def _offences(record: Record, timeline: Timeline, flow: Flow) -> Iterator[tuple[
         if circling:
             port = next((port for port in wrong if port in circling), circling[0])
             text = f"{flow} went round a loop: {counted(sent, 'packet')} left {port} for {port.far.node} "
-            yield port, Offence(text + f"{exits[port]:,} times", culprits)
+            yield port, Offence(text + f"{exits[port]:,} times", culprits, flow.ports_in(phase))
         else:
             down, up = valleys[0]
             text = (
                 f"{flow} went down from {down} to {up.near.node}, and "
                 f"up again by {up.near.port} to {up.far.node}"
             )
-            yield up.near.node, Offence(text, culprits)
+            yield up.near.node, Offence(text, culprits, flow.ports_in(phase))
 
 
 def _is_intended(record: Record, timeline: Timeline, flow: Flow, phase: int, port: Port) -> bool:

@@ -36,12 +36,13 @@ class _Stray(NamedTuple):
 
 def rail_locality(record: Record, **settings: object) -> Result:
     limit = Limits.model_validate(settings).max_cross_rail
-    strays = Counter[_Stray]()
+    strays, paths_taken = Counter[_Stray](), dict[_Stray, set[int]]()
     for flow in record.flows:
         for stray, size in _strays(record.fabric, flow):
             strays[stray] += size
+            paths_taken.setdefault(stray, flow.ports_in())
     offences = [
-        Offence(f"{stray.what} ({bytes_text(size)}){stray.cause}", stray.culprits)
+        Offence(f"{stray.what} ({bytes_text(size)}){stray.cause}", stray.culprits, paths_taken[stray])
         for stray, size in sorted(strays.most_common(), key=lambda each: each[0].rank)
     ]
     share = cross_rail_share(record)

@@ -51,4 +51,4 @@ def _leaks(record: Record, flow: Flow) -> Iterator[Offence]:
             f"rail {flow.source.rail} reaches rail {flow.target.rail}, "
             f"which the design keeps apart, by {port}"
         )
-        yield Offence(text, (port.near.node,))
+        yield Offence(text, (port.near.node,), flow.ports_in())

@@ -83,7 +83,10 @@ def _idle_links(record: Record, timeline: Timeline) -> Iterator[Offence]:
     idle = {gap.port // 2 for gap in record.route_gaps if gap.phase == end}
     if timeline.stretches[-1].impact.links(fabric) <= timeline.stretches[0].impact.links(fabric):
         idle |= {port // 2 for port in first - last}
-    for link in (fabric.links[number] for number in sorted(idle)):
+    for number in sorted(idle):
+        link = fabric.links[number]
         yield Offence(
-            f"after healing, {link.a} to {link.b} is not back in full use", (link.a.node, link.b.node)
+            f"after healing, {link.a} to {link.b} is not back in full use",
+            (link.a.node, link.b.node),
+            [2 * number],
         )

@@ -49,4 +49,4 @@ def _offence(record: Record, gap: RouteGap) -> Offence:
         detail = "; ".join(reversed(detail.split("; ")))
     route = f"{gap.prefix} ({gap.leaf})"
     text = text.format(**names, port=port.near.port, lower=link.a, upper=link.b, route=route, detail=detail)
-    return Offence(text, tuple(names[end] for end in culprits))
+    return Offence(text, tuple(names[end] for end in culprits), [port.id])

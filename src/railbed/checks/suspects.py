@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from railbed.checks.loss import vanished
+from railbed.checks.verdict import Offence
 from railbed.collectives.ideal import port_rate_bps
 from railbed.collectives.wire import FULL_PACKET_BYTES
 from railbed.fabric.graph import Port, counted
@@ -21,6 +22,10 @@ class Suspect:
     port: int
     culprits: tuple[str, ...]
     evidence: str
+
+    @property
+    def offence(self) -> Offence:
+        return Offence(self.evidence, self.culprits, [self.port])
 
 
 class _Passage:

@@ -1,6 +1,6 @@
 """What a check answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +26,8 @@ class Result(_Decided):
     reason: str
     culprits: tuple[str, ...] = ()
     """The nodes that a failure points at."""
+    links: tuple[int, ...] = ()
+    """The links that its evidence lies on, by their place in the fabric's list."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def overall(checks: Sequence[Result]) -> Judgement:
 class Offence:
     text: str
     culprits: tuple[str, ...]
+    ports: Iterable[int] = ()
 
 
 def failed(name: str, offences: Sequence[Offence]) -> Result:
@@ -51,4 +54,5 @@ def failed(name: str, offences: Sequence[Offence]) -> Result:
     texts = list(dict.fromkeys(offence.text for offence in offences))
     more = f". And {len(texts) - 3} more" if len(texts) > 3 else ""
     culprits = dict.fromkeys(culprit for offence in offences for culprit in offence.culprits)
-    return Result(name, "fail", ". ".join(texts[:3]) + more, tuple(culprits))
+    links = sorted({port // 2 for offence in offences for port in offence.ports})
+    return Result(name, "fail", ". ".join(texts[:3]) + more, tuple(culprits), tuple(links))

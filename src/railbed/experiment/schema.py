@@ -38,4 +38,4 @@ def json_schema(kind: str) -> dict[str, Any]:
     }
     experiment["expect"]["anyOf"] = [one, {"type": "array", "items": one, "minItems": 1}]
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **models[SCHEMAS[kind]]}
-    return schema if kind == "spec" else schema | {"$defs": models}
+    return schema | {"$defs": models}

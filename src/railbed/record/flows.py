@@ -75,5 +75,9 @@ class Flow:
         """Whether a small MTU would stop its packets."""
         return self.kind in ("data", "full-size")
 
+    def ports_in(self, phase: int | None = None) -> set[int]:
+        """Where it was seen, in one phase or in any."""
+        return {seen.port for seen in self.sightings if phase in (None, seen.phase)}
+
     def __str__(self) -> str:
         return f"{self.source} → {self.target}"
