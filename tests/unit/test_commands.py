@@ -170,9 +170,9 @@ def test_the_wheel_carries_the_examples(tmp_path):
 def test_the_public_api_is_these_names():
     names = """
         InputError Lab LabError RailbedError Record all_reduce assert_passes attach audit_cluster compare
-        damages diff ecmp_spread export failure_isolation fault generate import_cluster job judge lab
+        damages diff draw ecmp_spread export failure_isolation fault generate import_cluster job judge lab
         link_down link_slow load_record predict rail_locality run shrink size standing_labs suspects sweep
-        switch_down up
+        switch_down telemetry up write_report
     """
     assert sorted(railbed.__all__) == names.split()
     assert all(callable(getattr(railbed, name)) for name in railbed.__all__)

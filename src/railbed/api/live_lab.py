@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from railbed.errors import InputError, LabError, did_you_mean
-from railbed.experiment import injector
+from railbed.experiment import injector, tracer
 from railbed.experiment.definition import Experiment
 from railbed.experiment.plan import Plan, plan_run
 from railbed.experiment.runner import run_plan
 from railbed.experiment.status import Status, status_of, tidy_after_killed_run
 from railbed.fabric.graph import Fabric
 from railbed.faults.fault import Fault
+from railbed.faults.targets import nic_named
 from railbed.record.record import Record
 from railbed.record.storage import require_writable, save_record
+from railbed.roce.frames import SOURCE_PORTS
 from railbed.runtime import commands, lifecycle, routes
 from railbed.runtime.home import LabState
 from railbed.runtime.protocol import Notify
@@ -126,6 +128,18 @@ class Lab:
             call_inside(self._runtime, self._notify, injector.heal, self._state, frozenset(names))
         )
         return names
+
+    def trace(self, source: str, target: str, *, flows: int = 8) -> list[tracer.TracedPath]:
+        """Send one packet on each of some flows between two NICs, and give the paths that they took."""
+        one, other = (nic_named(self.fabric, name) for name in (source, target))
+        if one.server == other.server:
+            raise InputError(f"{one} and {other} are in one server, so their packets never reach the fabric")
+        if not 1 <= flows <= len(SOURCE_PORTS):
+            raise InputError(f"flows: expected 1 to {len(SOURCE_PORTS):,}")
+        tidy_after_killed_run(self._state, self._notify)
+        return call_inside(
+            self._runtime, self._notify, tracer.trace, self._state, one, other, SOURCE_PORTS[:flows]
+        )
 
     def status(self) -> Status:
         tidy_after_killed_run(self._state, self._notify)

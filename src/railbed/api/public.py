@@ -5,6 +5,7 @@ from railbed.api.builders import all_reduce, fault, job, link_down, link_slow, s
 from railbed.api.cluster import audit_cluster, export, import_cluster
 from railbed.api.entry import attach, generate, lab, run, standing_labs, up
 from railbed.api.live_lab import Lab
+from railbed.api.pictures import draw, write_report
 from railbed.api.planning import compare, predict, shrink, size
 from railbed.api.sweeps import sweep
 from railbed.checks.catalogue import judge
@@ -17,6 +18,7 @@ from railbed.checks.suspects import suspects
 from railbed.errors import InputError, LabError, RailbedError
 from railbed.record.record import Record
 from railbed.record.storage import load_record
+from railbed.report.telemetry_export import telemetry
 
 __all__ = [
     "InputError",
@@ -31,6 +33,7 @@ __all__ = [
     "compare",
     "damages",
     "diff",
+    "draw",
     "ecmp_spread",
     "export",
     "failure_isolation",
@@ -52,5 +55,7 @@ __all__ = [
     "suspects",
     "sweep",
     "switch_down",
+    "telemetry",
     "up",
+    "write_report",
 ]

@@ -48,12 +48,14 @@ def convergence_time(record: Record, **settings: object) -> Result:
 
 
 def _offence(record: Record, change: Change, gap: Gap, watched_s: float, limit_s: float) -> Offence:
-    places = sum(
-        (vanished(record.fabric, gap.flow, phase) for phase in change.after.phases), Counter[Place]()
-    )
+    out_s = change.wall_s + min(gap.wall_s, watched_s)
+    phases = [
+        n for n, p in enumerate(record.phases) if p.end_wall_s > change.wall_s and p.start_wall_s < out_s
+    ]
+    places = sum((vanished(record.fabric, gap.flow, phase) for phase in phases), Counter[Place]())
     where, culprits = describe(
         record.fabric, places.most_common(1)[0][0] if places else Place(gap.flow.source.node)
     )
     took = f"{gap.wall_s:.2f} s" if gap.wall_s < math.inf else f"more than {watched_s:.1f} s"
     text = f"{gap.flow} took {took} to come back after {change}, and the limit is {limit_s:g} s"
-    return Offence(f"{text}; its packets vanished {where}", culprits, gap.flow.ports_in(min(change.phases)))
+    return Offence(f"{text}; its packets vanished {where}", culprits, gap.flow.ports_in(phases[0]))

@@ -7,7 +7,7 @@ import traceback
 
 import click
 
-from railbed.cli import cluster, files, gate, labs, planning, runs
+from railbed.cli import cluster, files, gate, labs, live, pictures, planning, runs
 from railbed.errors import LabError, RailbedError
 
 
@@ -17,6 +17,8 @@ from railbed.errors import LabError, RailbedError
         *labs.COMMANDS,
         *runs.COMMANDS,
         *gate.COMMANDS,
+        *pictures.COMMANDS,
+        *live.COMMANDS,
         *planning.COMMANDS,
         *cluster.COMMANDS,
     ],

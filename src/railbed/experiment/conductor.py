@@ -16,6 +16,7 @@ from railbed.experiment.connections import agent_setup
 from railbed.experiment.detours import plan_detours
 from railbed.experiment.evidence import Planned, assemble_flows
 from railbed.experiment.fault_player import FaultPlayer
+from railbed.experiment.live import Publisher
 from railbed.experiment.phases import phasing
 from railbed.experiment.plan import Plan
 from railbed.experiment.sampler import Sampler
@@ -50,7 +51,10 @@ def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, st
         counters.install(lab)
         stack.enter_context(capturing(lab, plan.captures, plan.capture_folder))
         congestion = Congestion(lab, transport, shaper, agents, stack)
-        rig = Rig(lab.fabric, agents, shaper, faults, congestion, Sampler(lab, congestion, stack))
+        publisher = stack.enter_context(
+            Publisher(lab, agents, [job.name for job in plan.experiment.traffic.jobs])
+        )
+        rig = Rig(lab.fabric, agents, shaper, faults, congestion, Sampler(lab, congestion, stack), publisher)
         not_copied = frames_not_copied(lab)
         return with_copying_losses(lab, _measure(lab, plan, rig, caution, environment), not_copied)
 

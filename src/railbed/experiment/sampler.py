@@ -42,7 +42,6 @@ class Sampler:
             for name, pid in lab.pids.items()
         ]
         self.samples: list[Sample] = []
-        self.on_sample: Callable[[], None] = lambda: None
 
     def begin(self, packet_wall_s: float) -> float:
         """Takes the sample that the others count from. Gives the interval that this lab can afford."""
@@ -50,9 +49,12 @@ class Sampler:
         self.take(0)
         return max(_SHORTEST_S, _LEAST_PACKETS * packet_wall_s, (time.thread_time() - before) / _CPU_SHARE)
 
-    def run(self, origin: float, interval_s: float, stop: threading.Event) -> None:
+    def run(
+        self, origin: float, interval_s: float, publish: Callable[[Sample], None], stop: threading.Event
+    ) -> None:
         while interval_s and not stop.wait(origin + len(self.samples) * interval_s - time.monotonic()):
             self.take(time.monotonic() - origin)
+            publish(self.samples[-1])
 
     def take(self, wall_s: float) -> None:
         readings = {}
@@ -68,4 +70,3 @@ class Sampler:
                     round(1e6 * paused_wall_s),
                 )
         self.samples.append(Sample(wall_s, readings))
-        self.on_sample()

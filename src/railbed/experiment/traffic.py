@@ -13,6 +13,7 @@ from railbed.experiment.congestion import Congestion
 from railbed.experiment.detours import Detour
 from railbed.experiment.dilation import choose_dilation, demand_of, pace_of
 from railbed.experiment.fault_player import FaultPlayer
+from railbed.experiment.live import Publisher
 from railbed.experiment.phases import FIRST_TRAFFIC_PHASE, WARM_UP_PHASE, Phasing
 from railbed.experiment.plan import Plan
 from railbed.experiment.sampler import Sampler
@@ -37,6 +38,7 @@ class Rig:
     faults: FaultPlayer
     congestion: Congestion
     sampler: Sampler
+    publisher: Publisher
 
 
 class Traffic:
@@ -106,7 +108,11 @@ class Traffic:
             )
             with (
                 in_background(partial(rig.faults.play, origin, last.pace, partial(self._follow, last))),
-                in_background(partial(rig.sampler.run, origin, sample_s)),
+                in_background(
+                    partial(
+                        rig.sampler.run, origin, sample_s, partial(rig.publisher.publish, last.pace.dilation)
+                    )
+                ),
             ):
                 last.play(origin, deadline, partial(self._report, last), self._plan.moments, phases.until_s)
             length_s = time.monotonic() - origin

@@ -83,6 +83,21 @@ def ports_named(fabric: Fabric, name: str) -> list[Port]:
     raise InputError(f"'{name[:80]}' names no link; write {examples}")
 
 
+def rail_of_link(fabric: Fabric, port: Port) -> int | None:
+    """Its NIC's, or its lower switch's."""
+    lower = fabric.links[port.link].a
+    node = fabric.by_name[lower.node]
+    return fabric.rail_of(fabric.nics[lower.number - 1]) if node.role == "server" else node.rail
+
+
+def nic_named(fabric: Fabric, name: str) -> Gpu:
+    server, _, number = name.partition(":")
+    known = {str(rail): rail for rail in range(len(fabric.networks))}
+    if fabric.node(server).role != "server" or number not in known:
+        raise InputError(f"there is no GPU '{name[:80]}'; they are server0:0 to {fabric.gpus[-1]}")
+    return Gpu(int(server.removeprefix("server")), known[number])
+
+
 class Aim:
     """Reads one target as what its fault needs. `found` then names what it came to."""
 
@@ -121,17 +136,11 @@ class Aim:
             gpus = [g for g in fabric.gpus if selector.fits(["server"], g.rail, fabric.by_name[g.node].unit)]
             self.found = listed(gpus := self._chosen(selector, gpus, "GPU"))
             return gpus
-        known = {str(gpu): gpu for gpu in fabric.nics}
-        for name in selector:
-            if name not in known:
-                fabric.node(name.partition(":")[0])
-                raise InputError(f"there is no GPU '{name[:80]}'; they are server0:0 to {fabric.gpus[-1]}")
-        return [known[name] for name in selector]
+        return [nic_named(fabric, name) for name in selector]
 
     def _fits(self, selector: Selector, port: Port) -> bool:
         lower, upper = self.fabric.by_name[port.near.node], self.fabric.by_name[port.far.node]
-        rail = port.near.number - 1 if lower.role == "server" and upper.rail is None else upper.rail
-        return selector.fits([lower.role, upper.role], rail if lower.rail is None else lower.rail, lower.unit)
+        return selector.fits([lower.role, upper.role], rail_of_link(self.fabric, port), lower.unit)
 
     def _chosen(self, selector: Selector, fitting: list[Item], noun: str) -> list[Item]:
         roles = sorted({node.role for node in self.fabric.nodes})

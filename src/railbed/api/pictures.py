@@ -1,0 +1,41 @@
+"""Pictures of a spec, and pages of records."""
+
+from pathlib import Path
+
+from railbed.errors import InputError
+from railbed.fabric.build import cable_plan
+from railbed.files import write_files
+from railbed.record.record import Record
+from railbed.record.storage import load_record
+from railbed.report.page.page import report_html
+from railbed.report.page.rendering import fabric_svg
+from railbed.spec.topology import Spec, load_spec
+
+
+def _named(out: str | Path, *suffixes: str) -> Path:
+    """A slip of the hand must not replace a spec or a record."""
+    if Path(out).suffix.lower() not in suffixes:
+        raise InputError(f"{out}: name a {suffixes[0]} file")
+    return Path(out)
+
+
+def draw(spec: str | Path | Spec, out: str | Path | None = None) -> Path:
+    loaded = spec if isinstance(spec, Spec) else load_spec(spec)
+    path = _named(out or f"{loaded.name}.svg", ".svg")
+    write_files({path: fabric_svg(cable_plan(loaded))})
+    return path
+
+
+def write_report(*records: Record | str | Path, out: str | Path) -> Path:
+    """One record or its folder, or two to show side by side."""
+    if len(records) not in (1, 2):
+        raise InputError("a report shows one record, or two")
+    path = _named(out, ".html", ".htm")
+    labelled = [
+        (("first run", "second run")[place], each)
+        if isinstance(each, Record)
+        else (str(each), load_record(each))
+        for place, each in enumerate(records)
+    ]
+    write_files({path: report_html(labelled)})
+    return path

@@ -1,0 +1,1 @@
+"""A fabric as a picture, and a run as one HTML page."""
