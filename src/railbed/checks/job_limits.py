@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from pydantic import Field
 
+from railbed.checks.loss import describe, vanished
 from railbed.checks.suspects import suspects
 from railbed.checks.verdict import Offence
 from railbed.collectives.ideal import port_rate_bps
@@ -28,6 +29,8 @@ class JobLimits(Section):
 
 def blamed(record: Record, job: JobResult, text: str) -> Offence:
     """`text`, with what held the job up: a bad link on its way, or else its busiest one."""
+    if job.broken and (death := _where_it_died(record, job, text)):
+        return death
     fabric, load, senders = record.fabric, Counter[int](), Counter[int]()
     for flow in (flow for flow in record.flows if flow.kind == "data"):
         senders.update({seen.port for seen in flow.sightings if seen.leaving})
@@ -45,6 +48,16 @@ def blamed(record: Record, job: JobResult, text: str) -> Offence:
         f"its busiest link was {port} to {port.far.node}, with {counted(senders[port.id], 'queue pair')}"
     )
     return Offence(f"{text}; {busiest}", (port.near.node,), [port.id])
+
+
+def _where_it_died(record: Record, job: JobResult, text: str) -> Offence | None:
+    flows = (f for f in record.flows if f.job == job.name and {f.source, f.target} == set(job.broken or ()))
+    losses = [(tally.phase, flow) for flow in flows for tally in flow.tallies if tally.received < tally.sent]
+    if not losses:
+        return None
+    phase, flow = max(losses, key=lambda each: each[0])
+    where, culprits = describe(record.fabric, vanished(record.fabric, flow, phase).most_common(1)[0][0])
+    return Offence(f"{text}; its packets vanished {where}", culprits, flow.ports_in(phase))
 
 
 def most_on_one_link(record: Record, phases: Container[int] | None = None) -> int:

@@ -15,7 +15,7 @@ _POLL_S = 1
 
 
 @click.command()
-@click.option("--every", type=click.FloatRange(0.2, 3600), default=1, show_default=True, metavar="SECONDS")
+@click.option("--every", type=click.FloatRange(0.5, 3600), default=1, show_default=True, metavar="SECONDS")
 @click.option(
     "--count", type=click.IntRange(min=1), metavar="N", help="Stop after this many looks, and not at Ctrl-C."
 )

@@ -16,7 +16,7 @@ from railbed.files import write_files
 from railbed.record.telemetry import BINS_PER_DOUBLING
 from railbed.runtime.home import LabState, try_lock
 
-_PUBLISH_EVERY_S = 0.5
+_PUBLISH_EVERY_S = 0.25
 _BGP_PORT, _ESTABLISHED = ":00B3", "01"
 _COUNTED = ("bytes", "cross_rail_bytes", "cnps", "retransmitted")
 
@@ -34,13 +34,13 @@ class SenderTotals:
 @dataclass(frozen=True)
 class RunState:
     dilation: float
+    wall_s: float
     ports: dict[int, PortReading]
     senders: list[SenderTotals]
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    wall_s: float
     sent_bytes: dict[int, int]
     """This and the next two are by port."""
     carriers: dict[int, bool]
@@ -82,7 +82,7 @@ class Publisher:
             for bin_, messages in sent.completions:
                 totals.completions[bin_ // BINS_PER_DOUBLING + 1] += messages
                 totals.completion_fabric_s += 1e-9 * messages * 2 ** ((bin_ + 0.5) / BINS_PER_DOUBLING)
-        state = RunState(dilation, sample.ports, list(self._senders.values()))
+        state = RunState(dilation, sample.wall_s, sample.ports, list(self._senders.values()))
         write_files({_run_file(self._lab): self._codec.dump_json(state)})
 
 
@@ -104,7 +104,7 @@ def look(lab: LabState) -> Snapshot:
     except OSError:
         raise LabError(f"the lab '{lab.home.name}' is no longer running") from None
     faults = tuple(fault.name for fault in injector.active_faults(lab))
-    return Snapshot(time.monotonic(), sent, carriers, sessions, faults, _run_state(lab))
+    return Snapshot(sent, carriers, sessions, faults, _run_state(lab))
 
 
 def _has_carrier(pid: int, device: str) -> bool | None:

@@ -85,7 +85,9 @@ def restore_kernel(lab: LabState, node: str) -> None:
         _try_ip(lab, node, (f"address flush dev {device} scope global" for device in devices))
         _try_ip(lab, node, (f"neighbour flush dev {device} nud permanent" for device in devices))
         batch = linux.ip_batch(lab.fabric, lab.fabric.by_name[node]).splitlines()
-        wires.run_ip(lab, node, ["rule add priority 32766 table main", *batch])
+        wires.run_ip(
+            lab, node, ["rule add priority 32766 table main", "rule add priority 32767 table default", *batch]
+        )
         path.unlink()
 
 

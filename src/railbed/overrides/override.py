@@ -10,7 +10,6 @@ from railbed.errors import InputError
 from railbed.fabric.graph import Fabric, Node
 from railbed.faults.targets import Aim, Target
 from railbed.overrides import screening
-from railbed.overrides.template import TemplateError, fill_in
 from railbed.spec.section import Section
 from railbed.spec.units import WallSeconds
 from railbed.spec.yaml_reader import Origin, read_text
@@ -127,6 +126,11 @@ class Override(Section):
 
 
 def _filled_in(source: _Source, fabric: Fabric, node: Node) -> str:
+    from railbed.overrides.template import (
+        TemplateError,
+        fill_in,
+    )  # a lab's workers start faster without Jinja
+
     try:
         return fill_in(source.text, fabric, node)
     except TemplateError as error:

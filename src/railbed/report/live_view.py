@@ -7,8 +7,8 @@ from rich.console import Group
 from rich.text import Text
 
 from railbed.collectives.ideal import port_rate_bps
-from railbed.experiment.live import Snapshot
-from railbed.fabric.graph import Fabric
+from railbed.experiment.live import RunState, Snapshot
+from railbed.fabric.graph import Fabric, Port
 from railbed.faults.targets import rail_of_link
 from railbed.report.findings import Rows, figure
 from railbed.report.terminal import table
@@ -43,15 +43,18 @@ def view_of(fabric: Fabric, before: Snapshot, now: Snapshot) -> View:
     lower_ends = [fabric.ports[number] for number in now.sessions if number % 2 == 0]
     down = [f"{p.near} – {p.far}" for p in lower_ends if not (now.sessions[p.id] and now.sessions[p.peer])]
     return View(
-        list(_rails(fabric, before, now)), len(lower_ends), down, now.faults, now.run and now.run.dilation
+        list(_rails(fabric, before, now)),
+        len(lower_ends),
+        down,
+        now.faults,
+        now.run.dilation if now.run else None,
     )
 
 
 def _rails(fabric: Fabric, before: Snapshot, now: Snapshot) -> Iterator[RailState]:
     for rail in range(fabric.spec.rails):
         nics = [fabric.nic(nic) for nic in fabric.nics if fabric.rail_of(nic) == rail]
-        sent = sum(max(0, now.sent_bytes[nic.id] - before.sent_bytes[nic.id]) for nic in nics)
-        bps = 8 * sent * now.run.dilation / (now.wall_s - before.wall_s) if now.run else None
+        bps = _rate_bps(nics, before.run, now.run) if before.run and now.run else None
         readings = now.run.ports.items() if now.run else ()
         queues = [each for number, each in readings if rail_of_link(fabric, fabric.ports[number]) == rail]
         yield RailState(
@@ -64,6 +67,14 @@ def _rails(fabric: Fabric, before: Snapshot, now: Snapshot) -> Iterator[RailStat
             sum(each.drops for each in queues),
             sum(each.ecn_marks for each in queues),
         )
+
+
+def _rate_bps(nics: list[Port], before: RunState, now: RunState) -> float | None:
+    if now.wall_s <= before.wall_s:
+        return None
+    known = (nic.id for nic in nics if nic.id in now.ports and nic.id in before.ports)
+    sent = sum(max(0, now.ports[number].bytes - before.ports[number].bytes) for number in known)
+    return 8 * sent * now.dilation / (now.wall_s - before.wall_s)
 
 
 def _bar(share: float | None) -> str:
