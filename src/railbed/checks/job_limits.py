@@ -5,12 +5,13 @@ from collections.abc import Container
 
 from pydantic import Field
 
-from railbed.checks.loss import describe, vanished
+from railbed.checks.loss import Place, describe, vanished
 from railbed.checks.suspects import suspects
 from railbed.checks.verdict import Offence
 from railbed.collectives.ideal import port_rate_bps
 from railbed.errors import InputError, did_you_mean
 from railbed.fabric.graph import counted
+from railbed.record.flows import Flow
 from railbed.record.jobs import JobResult
 from railbed.record.record import Record
 from railbed.spec.section import Section
@@ -27,37 +28,44 @@ class JobLimits(Section):
         return [job for job in record.jobs if job.name in self.jobs or not self.jobs]
 
 
-def blamed(record: Record, job: JobResult, text: str) -> Offence:
-    """`text`, with what held the job up: a bad link on its way, or else its busiest one."""
-    if job.broken and (death := _where_it_died(record, job, text)):
-        return death
+def blamed(record: Record, job: JobResult, text: str, since_wall_s: float = 0) -> Offence:
+    """`text`, with what held the job up: a slow part on its way, lost packets, or else its busiest link."""
+    flows = [flow for flow in record.flows if flow.job == job.name]
+    if job.broken:
+        flows = [flow for flow in flows if {flow.source, flow.target} == set(job.broken)]
+        since_wall_s = job.iterations[-1].start_wall_s if job.iterations else 0
+    links = {port // 2 for flow in flows for port in flow.ports_in()}
+    for suspect in suspects(record):
+        if suspect.symptom in ("slow", "pause-storm", "straggler") and suspect.port // 2 in links:
+            return Offence(f"{text}; {suspect.evidence}", suspect.culprits, [suspect.port])
+    cause = _loss(record, flows, since_wall_s) or _busiest_link(record, links)
+    return Offence(f"{text}; {cause.text}", cause.culprits, cause.ports) if cause else Offence(text, ())
+
+
+def _loss(record: Record, flows: list[Flow], since_wall_s: float) -> Offence | None:
+    places, paths = Counter[Place](), {}
+    for flow in flows:
+        for phase, sent, received in flow.tallies:
+            if received < sent and record.phases[phase].end_wall_s > since_wall_s:
+                places += (own := vanished(record.fabric, flow, phase))
+                paths |= dict.fromkeys(own, flow.ports_in(phase))
+    for place, packets in places.most_common(1):
+        where, culprits = describe(record.fabric, place)
+        return Offence(f"it lost {counted(packets, 'packet')} {where}", culprits, paths[place])
+    return None
+
+
+def _busiest_link(record: Record, links: set[int]) -> Offence | None:
     fabric, load, senders = record.fabric, Counter[int](), Counter[int]()
     for flow in (flow for flow in record.flows if flow.kind == "data"):
         senders.update({seen.port for seen in flow.sightings if seen.leaving})
         for seen in flow.sightings:
             load[seen.port] += seen.bytes * seen.leaving
-    own = {seen.port // 2 for flow in record.flows if flow.job == job.name for seen in flow.sightings}
-    for suspect in sorted(suspects(record), key=lambda each: each.symptom == "carrier"):
-        if suspect.port // 2 in own:
-            return Offence(f"{text}; {suspect.evidence}", suspect.culprits, [suspect.port])
-    ports = [fabric.ports[number] for number in load if number // 2 in own]
-    if not ports:
-        return Offence(text, ())
-    port = max(ports, key=lambda port: load[port.id] / port_rate_bps(fabric, port))
-    busiest = (
-        f"its busiest link was {port} to {port.far.node}, with {counted(senders[port.id], 'queue pair')}"
-    )
-    return Offence(f"{text}; {busiest}", (port.near.node,), [port.id])
-
-
-def _where_it_died(record: Record, job: JobResult, text: str) -> Offence | None:
-    flows = (f for f in record.flows if f.job == job.name and {f.source, f.target} == set(job.broken or ()))
-    losses = [(tally.phase, flow) for flow in flows for tally in flow.tallies if tally.received < tally.sent]
-    if not losses:
+    ports = [fabric.ports[number] for number in load if number // 2 in links]
+    if not (port := max(ports, key=lambda port: load[port.id] / port_rate_bps(fabric, port), default=None)):
         return None
-    phase, flow = max(losses, key=lambda each: each[0])
-    where, culprits = describe(record.fabric, vanished(record.fabric, flow, phase).most_common(1)[0][0])
-    return Offence(f"{text}; its packets vanished {where}", culprits, flow.ports_in(phase))
+    text = f"its busiest link was {port} to {port.far.node}, with {counted(senders[port.id], 'queue pair')}"
+    return Offence(text, (port.near.node,), [port.id])
 
 
 def most_on_one_link(record: Record, phases: Container[int] | None = None) -> int:
@@ -69,7 +77,5 @@ def most_on_one_link(record: Record, phases: Container[int] | None = None) -> in
         for seen in flow.sightings
         if flow.kind == "data" and seen.leaving and (phases is None or seen.phase in phases)
     )
-    return max(
-        (n for (_, port), n in shared.items() if fabric.by_name[fabric.links[port // 2].a.node].asn),
-        default=0,
-    )
+    trunks = (n for (_, port), n in shared.items() if fabric.by_name[fabric.links[port // 2].a.node].asn)
+    return max(trunks, default=0)

@@ -36,7 +36,7 @@ def min_busbw(record: Record, **settings: object) -> Result:
         elif gbps < least:
             since = f" from {start_s:g} s on" * bool(start_s)
             text = f"{job.name} had {gbps:,.0f} Gbit/s{since}, and the limit is {least:,.0f}"
-            offences.append(blamed(record, job, text))
+            offences.append(blamed(record, job, text, start_s))
         elif not measured or list(figures.values())[-1] is None:
             unknown.append(job.name)
         else:

@@ -58,7 +58,12 @@ def recovery(record: Record, **settings: object) -> Result:
             )
         else:
             offences.append(
-                blamed(record, job, f"{job.name} had {was:,.0f} Gbit/s before, and {now:,.0f} after healing")
+                blamed(
+                    record,
+                    job,
+                    f"{job.name} had {was:,.0f} Gbit/s before, and {now:,.0f} after healing",
+                    last.end_wall_s or 0,
+                )
             )
     if offences:
         return failed_if_trusted(NAME, record, offences)

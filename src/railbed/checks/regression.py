@@ -137,7 +137,7 @@ def _bandwidth(before: Record, after: Record, old: JobResult, new: JobResult, to
         return Result(name, "inconclusive", f"{text}; too noisy to tell")
     if _is_the_hash(before, after, old, new, slowdown - noise - tolerance):
         return Result(name, "inconclusive", f"{text}; the hash put more flows on one link, which is chance")
-    return failed(name, [blamed(after, new, text)])
+    return failed(name, [blamed(after, new, text, start_s)])
 
 
 def _is_the_hash(before: Record, after: Record, old: JobResult, new: JobResult, slowdown: float) -> bool:
