@@ -200,3 +200,9 @@ def test_a_perfect_hash_raises_no_more_alarms_than_the_stated_rate_and_an_idle_m
     assert 0 < alarms < 2000 * rate
     assert is_uneven([0, 43, 43, 42], 1e-12)
     assert not would_expose_an_idle_member([1, 1, 1, 1], 1e-4)
+
+
+def test_a_real_clusters_cabling_may_not_cut_off_what_a_declared_fault_may(record):
+    faults = (record.faults[0], replace(record.faults[1], intended=False))
+    result = railbed.judge(replace(record, faults=faults)).checks[-1]
+    assert (result.name, result.verdict, result.culprits) == ("cabling", "fail", ("server2", "server3"))

@@ -85,7 +85,12 @@ def judge(record: Record, expect: object = None) -> Judgement:
     results = [CHECKS[name].judge(record, **dict(limits)) for name, limits in expected.items()]
     if failure_isolation.NAME not in expected:
         results += every_run.loss_is_explained(record)
-    results = [*every_run.overrides_apply(record), *results, *every_run.jobs_complete(record)]
+    results = [
+        *every_run.overrides_apply(record),
+        *results,
+        *every_run.jobs_complete(record),
+        *every_run.cabling_holds(record),
+    ]
     if record.route_gaps and routing.NAME not in expected and overall(results).verdict == "fail":
         results.append(routing.routing(record))  # it often names the cause of the others
     return overall(results)

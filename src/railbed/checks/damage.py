@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from railbed.checks.loss import crossed
 from railbed.checks.timeline import Change, Timeline
-from railbed.fabric.graph import Gpu
+from railbed.fabric.graph import Fabric, Gpu
+from railbed.faults.impact import Impact
 from railbed.record.flows import Flow
 from railbed.record.jobs import JobResult
 from railbed.record.record import FaultRecord, Record
@@ -167,7 +168,7 @@ def _damage(
         hurt=_radius(hurt, slowed),
         exposed=_radius(exposed, ()),
         needlessly_hurt=len(needless),
-        cut_off=_cut_off(record, first),
+        cut_off=cut_off(record.fabric, first.impact),
         packets_lost=sum(map(lost, hurt)),
         detect_wall_s=_longest(found[0] for found in strikes if found),
         reconverge_wall_s=_longest(found[-1] for found in strikes if found),
@@ -187,8 +188,8 @@ def _radius(flows: Sequence[Flow], jobs: Iterable[str]) -> Radius:
     return Radius(len(flows), tuple(gpus), tuple(sorted({gpu.rail for gpu in gpus})), tuple(sorted(names)))
 
 
-def _cut_off(record: Record, fault: FaultRecord) -> tuple[Gpu, ...]:
-    fabric, paths = record.fabric, fault.impact.paths(record.fabric)
+def cut_off(fabric: Fabric, impact: Impact) -> tuple[Gpu, ...]:
+    paths = impact.paths(fabric)
     rails = [fabric.gpus[rail :: fabric.spec.rails] for rail in range(fabric.spec.rails)]
     # Of a rail's islands the largest is the rail; among equals, the one whose leaf still has its uplinks.
     cut = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from railbed.checks.damage import cut_off
 from railbed.checks.loss import unexplained_loss
 from railbed.checks.timeline import Timeline
 from railbed.checks.trust import failed_if_trusted
@@ -27,6 +28,26 @@ def overrides_apply(record: Record) -> Iterator[Result]:
     ]
     if offences:
         yield failed("overrides", offences)
+
+
+def cabling_holds(record: Record) -> Iterator[Result]:
+    """A fault may cut a GPU off. A real cluster's cabling may not."""
+    for fault in (fault for fault in record.faults if not fault.intended):
+        nics = [record.fabric.nic(gpu) for gpu in cut_off(record.fabric, fault.impact)]
+        paths = fault.impact.paths(record.fabric)
+        offences = [
+            Offence(f"{fault.name} cuts {nic} off its rail", (nic.near.node,), [nic.id]) for nic in nics
+        ]
+        offences += [
+            Offence(
+                f"{job.name}: {job.failure}, for which {fault.name} has no path",
+                tuple(g.node for g in job.broken),
+            )
+            for job in record.jobs
+            if job.broken and not paths.connected(*job.broken)
+        ]
+        if offences:
+            yield failed("cabling", offences)
 
 
 def _met_a_gray_fault(record: Record, ends: tuple[Gpu, Gpu]) -> bool:

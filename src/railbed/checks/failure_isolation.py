@@ -1,9 +1,10 @@
 """A flow with no path left stalls, one with another path recovers, and all others lose nothing."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from railbed.checks.damage import gaps
-from railbed.checks.loss import crossed, unexplained_loss
+from railbed.checks.loss import Place, crossed, describe, unexplained_loss, vanished
 from railbed.checks.timeline import Stretch, Timeline
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
@@ -72,9 +73,9 @@ def _slow_recoveries(
     if slow and timeline.changes:
         took_s, flow = max(slow, key=lambda each: each[0])
         text = f"{flow} had a path and lost probes for {took_s:.2f} s; the limit is {limit_s:g} s"
-        yield Offence(
-            text, (record.fabric.leaf(flow.source), record.fabric.leaf(flow.target)), flow.ports_in()
-        )
+        places = sum((vanished(record.fabric, flow, tally.phase) for tally in flow.tallies), Counter[Place]())
+        culprits = [node for place, _ in places.most_common(1) for node in describe(record.fabric, place)[1]]
+        yield Offence(text, tuple(culprits), flow.ports_in())
 
 
 def _sure_to_be_cut(record: Record, stretch: Stretch) -> tuple[float, float]:

@@ -43,7 +43,7 @@ def blamed(record: Record, job: JobResult, text: str, since_wall_s: float = 0) -
 
 
 def _loss(record: Record, flows: list[Flow], since_wall_s: float) -> Offence | None:
-    places, paths = Counter[Place](), {}
+    places, paths = Counter[Place](), dict[Place, set[int]]()
     for flow in flows:
         for phase, sent, received in flow.tallies:
             if received < sent and record.phases[phase].end_wall_s > since_wall_s:

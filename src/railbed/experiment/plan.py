@@ -74,7 +74,10 @@ def _faults(experiment: Experiment, fabric: Fabric) -> Iterator[FaultRecord]:
 
         if differences := as_wired(fabric, experiment.cabling):
             yield FaultRecord(
-                f"the cabling of {listed([path.name for path in experiment.cabling])}", differences, None
+                f"the cabling of {listed([path.name for path in experiment.cabling])}",
+                differences,
+                None,
+                intended=False,
             )
     for number, fault in enumerate(experiment.faults):
         name, impact = fault.strike(fabric, (experiment.seed, number))

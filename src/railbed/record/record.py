@@ -40,6 +40,8 @@ class FaultRecord:
     end_wall_s: float | None = None
     repeat: int = 0
     """A flap has an entry for each outage."""
+    intended: bool = True
+    """False for a real cluster's cabling, which nobody asked to be that way."""
 
     def holds(self, wall_s: float) -> bool:
         started = self.start_wall_s is None or self.start_wall_s <= wall_s
