@@ -214,6 +214,16 @@ def test_the_twin_has_the_swap_and_the_gap_but_no_harmless_difference(tmp_path):
     assert impact.down == {fabric.nic(Gpu(7, 3)).peer}
 
 
+def test_a_nic_in_a_spare_port_of_another_leaf_reaches_that_leaf_in_the_twin(tmp_path):
+    cables = real.replugged(RIGHT, {("su1-leaf2", "Ethernet8"): ("su1-leaf4", "Ethernet200")})
+    fabric, said = build_fabric(Spec.model_validate(NAMED)), []
+    [(nic, end)] = as_wired(fabric, real.saved(tmp_path, real.tables(cables)), said.append).cables
+    assert (nic, fabric.ports[end].near.node) == (fabric.nic(Gpu(2, 1)).id, "leaf-u0-r3")
+    assert said == [
+        "the twin has no su1-leaf4 Ethernet200, so gpu-003 mlx5_1 takes the port of a link to spine-02"
+    ]
+
+
 def test_the_twin_fills_in_nothing_from_the_design(tmp_path):
     files = real.saved(tmp_path, real.tables(RIGHT))
     with pytest.raises(InputError, match="no file shows whether gpu-001 and su1-leaf1 are linked"):

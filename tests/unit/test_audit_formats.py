@@ -112,7 +112,7 @@ DOCUMENTS = {
         "Cable ID,Dst Port,Source Rack,Source Device,Source Port,Port Type,Dst Device,Speed (Gb/s)",
         "{n},{3},A1,{0},{1},OSFP,{2},400",
     ),
-    "host and switch": rows_under("Host,NIC,Switch,Switch Port,Speed", '{0}, {1} ,"{2}",{3},"400,000"'),
+    "host and switch": rows_under("Host,Switch,Port,NIC,Speed", '{0},"{2}",{3}, {1} ,"400,000"'),
     "two header rows": rows_under("From,,To,\nDevice,Port,Device,Port", "{0},{1},{2},{3}"),
     "NetBox": rows_under(
         "ID,Label,Termination A,Termination B,Device A,Device B,Rack A,Rack B,Status,Type",

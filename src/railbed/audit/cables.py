@@ -1,5 +1,6 @@
 """From what each end says to one list of cables."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,9 @@ from typing import NamedTuple
 from railbed.audit.formats.listing import Entry, Listing
 from railbed.audit.owners import Identify, owner_of
 from railbed.audit.spelling import is_mac, is_nameless, port_key, style
+
+_MAX_PARALLEL = 256
+"""Bounds each search among cables that look alike, so that a nonsense file stays quick."""
 
 
 class Side(NamedTuple):
@@ -87,7 +91,9 @@ class _Merger:
         def mirrors(cable: Cable) -> set[Cable]:
             own = port_key(cable.near.ports[0])
             found = (
-                each for name in cable.far.ports for each in by_ports.get((port_key(name), own), ())[:64]
+                each
+                for name in cable.far.ports
+                for each in by_ports.get((port_key(name), own), ())[:_MAX_PARALLEL]
             )
             return {
                 each for each in found if each is not cable and each.far.device in ("", cable.near.device)
@@ -108,15 +114,15 @@ class _Merger:
 
     def _pairs(self, ours: list[Cable], theirs: list[Cable]) -> Iterator[tuple[Cable, Cable]]:
         """Of the cables between two devices, each of ours with its mirror among theirs."""
-        free = {(port_key(cable.near.ports[0]), cable): cable for cable in theirs}
+        free = dict.fromkeys(theirs)
         for least in (4, 3, 2):
             for cable in list(ours):
-                for key, other in free.items():
+                for other in itertools.islice(free, _MAX_PARALLEL):
                     there = self._agreement(cable.far, other.near.ports[0])
                     back = there and self._agreement(other.far, cable.near.ports[0])
                     if back and there + back >= least and other is not cable:
                         ours.remove(cable)
-                        del free[key]
+                        del free[other]
                         yield cable, other
                         break
 

@@ -29,6 +29,10 @@ def _notes(survey: Survey, matching: Matching) -> Iterator[Finding]:
             f"left out {counted(len(survey.elsewhere), 'cable')} between devices that the spec does not name"
         )
         yield Finding("other-devices", "note", f"{problem}: {some(unknown)}")
+    on_paper = survey.cabling.documented - survey.cabling.reporters
+    unheard = [real for node in fabric.switches if (real := survey.names.of[node.name]) in on_paper]
+    if unheard and survey.cabling.reporters:
+        yield Finding("on-paper", "note", f"only a document, and no table, shows {some(unheard)}")
     for move in matching.placed:
         for plug, port in ((move.stays, move.port.id), (move.loose, move.port.peer)):
             if plug.id != port and plug.node and survey.knows_ports(plug.node):

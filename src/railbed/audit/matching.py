@@ -4,7 +4,7 @@ Any port of the right switch will do, so a link is a pair of terminals: a switch
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from railbed.audit.survey import Plug, Survey, Wire
@@ -42,7 +42,7 @@ class Matching:
         self.swaps: list[tuple[Move, Move]] = []
         self.moves: list[Move] = []
         self.contested = survey.contested()
-        self._open_at: dict[Terminal, list[Port]] = defaultdict(list)
+        self._unplaced: dict[Terminal, dict[Terminal, list[Port]]] = defaultdict(dict)
         self._guesses: dict[tuple[Wire, Plug], int] = {}
 
         vague = [wire for wire in survey.wires if any(map(_is_vague, wire.plugs))]
@@ -61,7 +61,13 @@ class Matching:
         return plug.node.name if plug.node else None
 
     def _open(self, terminal: Terminal) -> list[Port]:
-        return [port for port in self._open_at.get(terminal, ()) if port.link in self.open_links]
+        ports = (port for own in self._unplaced[terminal].values() for port in own)
+        return [port for port in ports if port.link in self.open_links]
+
+    def _open_link(self, near: Terminal, far: Terminal, plug: Plug) -> Port | None:
+        """The near end of one, at the port that `plug` is in if it can be."""
+        ports = (port for port in self._unplaced[near].get(far, ()) if port.link in self.open_links)
+        return min(ports, key=lambda port: port.id != plug.id, default=None)
 
     def _take(self, wire: Wire, stays: Plug, port: Port) -> Move:
         self.open_links.discard(port.link)
@@ -71,20 +77,18 @@ class Matching:
         """Of parallel cables, those in their own ports come first, so that the odd one is left over."""
         for exact in (True, False):
             wires = [wire for wire in wires if not self._place_by_port(wire, exact)]
-        between: dict[tuple[Terminal, ...], list[Port]] = defaultdict(list)
-        for link in sorted(self.open_links, reverse=True):
-            for port in self._fabric.ports[2 * link : 2 * link + 2]:
-                between[self._terminals[port.id], self._terminals[port.peer]].append(port)
-        left = []
-        for wire in wires:
-            ports = between.get(tuple(self._terminal(wire, plug) for plug in wire.plugs), [])
-            if free := [port for port in ports if port.link in self.open_links]:
-                self.placed.append(self._take(wire, wire.plugs[0], free[-1]))
-            else:
-                left.append(wire)
         for link in sorted(self.open_links):
             for port in self._fabric.ports[2 * link : 2 * link + 2]:
-                self._open_at[self._terminals[port.id]].append(port)
+                self._unplaced[self._terminals[port.id]].setdefault(self._terminals[port.peer], []).append(
+                    port
+                )
+        left = []
+        for wire in wires:
+            near, far = wire.plugs
+            if found := self._open_link(self._terminal(wire, near), self._terminal(wire, far), near):
+                self.placed.append(self._take(wire, near, found))
+            else:
+                left.append(wire)
         return left
 
     def _place_by_port(self, wire: Wire, exact: bool) -> bool:
@@ -118,23 +122,28 @@ class Matching:
         return wires
 
     def _swap(self, wires: list[Wire]) -> list[Wire]:
-        plugs_at = defaultdict(list)
+        """Cables a–b and x–y are swapped if the links a–y and x–b are open."""
+        cabled: dict[Terminal, dict[Terminal, list[tuple[Wire, Plug]]]] = defaultdict(dict)
         for wire in wires:
-            for plug in wire.plugs:
-                plugs_at[self._terminal(wire, plug)].append((wire, plug))
+            for anchor, loose in (wire.plugs, wire.plugs[::-1]):
+                there = cabled[self._terminal(wire, loose)]
+                there.setdefault(self._terminal(wire, anchor), []).append((wire, anchor))
         done: set[Wire] = set()
 
         def partners(wire: Wire, stays: Plug) -> Iterator[tuple[Move, Move]]:
-            given_up = self._terminal(wire, wire.other(stays))
-            wanted = _own_first(self._open(self._terminal(wire, stays)), stays)
-            for port in _one_per_peer(wanted, self._terminals):
-                for other, loose in plugs_at.get(self._terminals[port.peer], ()):
-                    if other is not wire and other not in done:
-                        anchor = other.other(loose)
-                        for back in _own_first(self._open(self._terminal(other, anchor)), anchor):
-                            if self._terminals[back.peer] == given_up and back.link != port.link:
-                                yield Move(wire, stays, port), Move(other, anchor, back)
-                                break
+            a, b = self._terminal(wire, stays), self._terminal(wire, wire.other(stays))
+            for y in self._unplaced[a]:
+                for x in sorted(cabled[y].keys() & self._unplaced[b].keys(), key=str):
+                    for other, anchor in cabled[y][x]:
+                        port, back = self._open_link(a, y, stays), self._open_link(x, b, anchor)
+                        if (
+                            port
+                            and back
+                            and port.link != back.link
+                            and other is not wire
+                            and other not in done
+                        ):
+                            yield Move(wire, stays, port), Move(other, anchor, back)
 
         for wire in sorted(wires, key=lambda wire: not any(plug.at_server for plug in wire.plugs)):
             if wire not in done:
@@ -166,7 +175,7 @@ class Matching:
 
     def _assume(self, wires: list[Wire]) -> list[Wire]:
         """Both ends of a link may each list a nameless neighbour, so a link can be taken once from each."""
-        free = {terminal: self._open(terminal) for terminal in self._open_at}
+        free = {terminal: self._open(terminal) for terminal in list(self._unplaced)}
         for in_own_port in (True, False):
             left = []
             for wire in wires:
@@ -194,17 +203,6 @@ def _is_vague(plug: Plug) -> bool:
 
 def _height(plug: Plug) -> int:
     return ("server", "leaf", "spine", "core").index(plug.node.role) if plug.node else 4
-
-
-def _own_first(ports: list[Port], plug: Plug) -> list[Port]:
-    return sorted(ports, key=lambda port: port.id != plug.id)
-
-
-def _one_per_peer(ports: list[Port], terminals: list[Terminal]) -> Iterable[Port]:
-    first: dict[Terminal, Port] = {}
-    for port in ports:
-        first.setdefault(terminals[port.peer], port)
-    return first.values()
 
 
 def _ports_off_design(swap: tuple[Move, Move]) -> int:

@@ -66,12 +66,12 @@ class Miswirings:
             if found.unit != meant.unit:
                 return "wrong-unit", f"{cabled}, in the wrong unit ({found.unit}, not {meant.unit})"
         elif found and found.role != "server" and self._fabric.ports_between(move.port.near.node, found.name):
-            return "uneven-uplinks", f"{cabled} and {belongs}, so the links between these switches are uneven"
+            return "uneven-uplinks", f"{cabled} and {belongs}, so the uplinks are uneven"
         return kind, f"{cabled}, and {belongs}"
 
     def _swaps(self) -> Iterator[Finding]:
         for one, other in self._matching.swaps:
-            problem = f"two cables are swapped: {self._wrong(one)[1]}; {self._wrong(other)[1]}"
+            problem = "; ".join(sorted(self._wrong(move)[1] for move in (one, other)))
             first, second = sorted(map(str, (one.loose, other.loose)))
             fix = f"swap the cables at {first} and {second}"
             yield Finding("swapped-cables", "fail", problem, fix, _devices(one.wire, other.wire))

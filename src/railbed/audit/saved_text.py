@@ -66,6 +66,11 @@ def _as_on_screen(line: str) -> str:
     return "".join(shown)
 
 
+def printable(value: str) -> str:
+    """For text that a format's own escapes may have hidden from `saved_text`."""
+    return value if value.isprintable() else "".join(filter(str.isprintable, _ESCAPE.sub("", value)))
+
+
 def saved_text(raw: bytes, path: Path) -> str:
     """Without colours, pager marks and control characters. Every line keeps its number."""
     text = _decode(raw, path)

@@ -1,10 +1,10 @@
 """The real cabling as a state of the designed fabric, for a lab or a prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from railbed.audit.comparison import judge_cabling
-from railbed.audit.matching import Matching
+from railbed.audit.matching import Matching, Move
 from railbed.audit.survey import Plug, Survey
 from railbed.errors import InputError
 from railbed.fabric.graph import Fabric
@@ -32,8 +32,27 @@ def _require_certainty(survey: Survey, matching: Matching) -> None:
         )
 
 
-def _stray_cables(fabric: Fabric, matching: Matching) -> set[Cable]:
-    """A lab has no spare ports. A cable that needs one is dead there, as in a port with no address."""
+def _borrowed_port(survey: Survey, matching: Matching, move: Move, used: set[int]) -> int:
+    """A NIC in a spare port must reach that switch in the twin too, or the twin would keep to its rails."""
+    fabric, whole = survey.fabric, {placed.port.link for placed in matching.placed}
+    ports = fabric.ports_of[survey.names.design[move.loose.device]]
+    trunks = [
+        port.id
+        for port in ports
+        if port.link in whole
+        and {port.id, port.peer}.isdisjoint(used)
+        and fabric.by_name[port.far.node].role != "server"
+    ]
+    if len(trunks) < 2:
+        raise InputError(
+            f"a twin has only the design's ports, and none to spare for {move.stays} at {move.loose}"
+        )
+    return trunks[-1]
+
+
+def _stray_cables(survey: Survey, matching: Matching, notify: Callable[[str], None]) -> set[Cable]:
+    """A twin has only the design's ports. A cable between switches that needs another is left out."""
+    fabric = survey.fabric
     cables = {
         Cable(move.port.id, other.port.peer) for swap in matching.swaps for move, other in (swap, swap[::-1])
     }
@@ -46,18 +65,27 @@ def _stray_cables(fabric: Fabric, matching: Matching) -> set[Cable]:
         free.discard(end)
         return end
 
-    moves = sorted(matching.moves, key=lambda move: move.loose.id not in free)
-    ends: list[tuple[int | None, int | None]] = [(move.port.id, take(move.loose)) for move in moves]
-    ends += [(take(wire.plugs[0]), take(wire.plugs[1])) for wire in matching.extra]
-    return cables | {Cable(one, other) for one, other in ends if one is not None and other is not None}
+    borrowed: set[int] = set()
+    for move in sorted(
+        matching.moves, key=lambda move: (not move.stays.at_server, move.loose.id not in free)
+    ):
+        end = take(move.loose)
+        if end is None and move.stays.at_server and move.loose.node and not move.loose.at_server:
+            borrowed.add(end := _borrowed_port(survey, matching, move, borrowed))
+            lost = survey.names.of[fabric.ports[end].far.node]
+            notify(f"the twin has no {move.loose}, so {move.stays} takes the port of a link to {lost}")
+        if end is not None:
+            cables.add(Cable(move.port.id, end))
+    extras = [(take(wire.plugs[0]), take(wire.plugs[1])) for wire in matching.extra]
+    return cables | {Cable(one, other) for one, other in extras if one is not None and other is not None}
 
 
-def as_wired(fabric: Fabric, files: Sequence[Path]) -> Impact:
+def as_wired(fabric: Fabric, files: Sequence[Path], notify: Callable[[str], None] = lambda _: None) -> Impact:
     """A cable in another port of the right switch counts as in its own: that port is configured for it."""
     survey = Survey(fabric, files)
     matching = Matching(survey)
     _require_certainty(survey, matching)
-    cables = _stray_cables(fabric, matching)
+    cables = _stray_cables(survey, matching, notify)
     recabled = {end // 2 for cable in cables for end in cable}
     side = {node for node in survey.names.excused if fabric.by_name[node].role != "server"}
     gone = matching.open_links | {move.port.link for move in matching.moves}

@@ -52,16 +52,18 @@ def _listed(findings: Sequence[Finding], everything: bool) -> Iterator[str]:
 def audit_text(audit: Audit, *, everything: bool = False) -> str:
     counts = audit.counts
     read = ", ".join(f"{format} ({counted(count, 'file')})" for format, count in audit.formats.items())
-    speeds = counted(counts["links_with_speed"], "link") if counts["links_with_speed"] else "no link"
+    speeds = (
+        f"the speed of {counted(known, 'link')}" if (known := counts["links_with_speed"]) else "no speeds"
+    )
     listed = list(_listed([*audit.findings, *audit.notes], everything))
     return "\n".join(
         [
             f"Read {read}: {counted(counts['server_links'], 'link')} to servers and "
             f"{counts['switch_links']:,} between switches. "
-            f"Set aside: {counted(counts['management_links'], 'management link')}.",
+            f"Set aside: {counted(counts['management_links'], 'link')} for management or the like.",
             f"Seen: {counts['switches_seen']:,} of {counted(counts['switches'], 'switch')}. "
             f"Confirmed: {counts['confirmed_links']:,} of {counted(counts['designed_links'], 'link')}. "
-            f"The files give the speed of {speeds}.",
+            f"The files give {speeds}.",
             *(["", *listed] if listed else []),
             "",
             f"verdict: {click.style(audit.verdict, fg=_COLOURS[audit.verdict], bold=True)}",

@@ -34,7 +34,9 @@ _DEVICE = {
 _PORT = {"port", "interface", "intf", "int", "if", "iface", "nic", "hca", "termination"}
 _SPEED = {"speed", "rate", "bandwidth", "gbps", "mbps"}
 _FILLER = {"side", "end", "name", "id", "no", "number", "num"}
-_NOT_LAID = re.compile(r"planned|decommission|disconnected|removed|not (connected|installed)", re.IGNORECASE)
+_NOT_LAID = re.compile(
+    r"planned|^down|decommission|disconnected|removed|not (connected|installed)", re.IGNORECASE
+)
 _NO_DATA = re.compile("power|console", re.IGNORECASE)
 _DATE = re.compile(
     r"\d{4}-\d\d-\d\d.*|\d{1,2}[-. ][A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d{1,2}([/.])\d{1,2}\1\d{4}"
@@ -63,6 +65,12 @@ def _by_side(columns: list[int], words: list[set[str]]) -> list[int]:
     return columns[::-1] if sides[0] != sides[1] and (sides[0] == 1 or sides[1] == 0) else columns
 
 
+def _alike(device: set[str], port: set[str]) -> bool:
+    return bool(
+        device & port - _FILLER or (device & {"host", "hostname", "server"} and port & {"nic", "hca"})
+    )
+
+
 def _columns(headings: list[str], where: str) -> _Columns | None:
     words = [_words(heading[:80]) for heading in headings]
     known = _DEVICE | _PORT | _FILLER | _SIDES.keys()
@@ -87,7 +95,7 @@ def _columns(headings: list[str], where: str) -> _Columns | None:
         raise InputError(f"{where}: cannot tell which two of {names} are the cable's ends; rename the others")
     if all(words[column] & _SIDES.keys() for column in devices + ports):
         devices, ports = _by_side(devices, words), _by_side(ports, words)
-    elif words[devices[0]] & words[ports[1]] - _FILLER or words[devices[1]] & words[ports[0]] - _FILLER:
+    elif _alike(words[devices[0]], words[ports[1]]) or _alike(words[devices[1]], words[ports[0]]):
         ports.reverse()
     return _Columns(
         (devices[0], ports[0], devices[1], ports[1]),

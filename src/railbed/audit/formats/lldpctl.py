@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from railbed.audit.formats.listing import Entry, Excerpt, Listing
+from railbed.audit.saved_text import printable
 
 _PLAIN = re.compile(r"LLDP neighbors:|Interface: +\S+, via: ")
 _PLAIN_FIELD = re.compile(r"\n[ \t]*+(?:(Interface|SysName|PortID|PortDescr):[ \t]*(.*)|-{20})")
-_KEY_VALUE = re.compile(r"lldp\.(\S+?)\.(via|chassis\.name|port\.\w+)=(.*)")
+_KEY_VALUE = re.compile(r"lldp\.(\S{1,64}?)\.(via|chassis\.name|port\.\w+)=(.*)")
 _PORT_KEYS = ("port.ifname", "port.local", "port.ifalias", "port.mac", "port.ip", "port.descr")
 _JSON = re.compile(r'\{\s*"lldp"\s*:')
 
@@ -73,7 +74,7 @@ def _each(value: Any) -> list[Any]:
 
 def _text(value: Any) -> str:
     first = next(iter(_each(value)), "")
-    return str(first.get("value", "") if isinstance(first, dict) else first)
+    return printable(str(first.get("value", "") if isinstance(first, dict) else first))
 
 
 def _named(value: Any, own_key: str) -> Iterator[tuple[str, Any]]:
@@ -82,7 +83,7 @@ def _named(value: Any, own_key: str) -> Iterator[tuple[str, Any]]:
         if own_key in item:
             yield _text(item.get("name")), item
         else:
-            yield from item.items()
+            yield from ((printable(name), inner) for name, inner in item.items())
 
 
 def read_json(output: Excerpt) -> Listing | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from railbed.audit.formats.cut_sheet import Row, read_cut_sheet
 from railbed.audit.formats.listing import Excerpt, Listing
+from railbed.audit.saved_text import printable
 from railbed.errors import InputError
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
@@ -37,10 +38,9 @@ def read_csv(file: Excerpt) -> list[Listing] | None:
 
 
 def _cell(value: object) -> str:
-    whole = isinstance(value, float) and value.is_integer()
-    return (
-        "" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", f"{value:.0f}" if whole else str(value))
-    )
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else printable(" ".join(str(value).split()))
 
 
 def _sheet_rows(sheet: Any, archive: zipfile.ZipFile) -> Iterator[Row]:
