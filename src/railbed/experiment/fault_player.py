@@ -33,7 +33,8 @@ class FaultPlayer:
     def begin(self) -> None:
         """What starts at 0s is in place, and routed around, before any packet is sent."""
         lab = self._lab
-        importlib.import_module("pyroute2")  # now, and not when the first fault is due
+        if self._plan.moments:
+            importlib.import_module("pyroute2")  # now, and not when the first fault is due
         for fault in self.faults:
             wires.require_movable(lab, fault.impact)
         for each in self._plan.overrides:

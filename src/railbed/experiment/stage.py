@@ -14,6 +14,8 @@ from railbed.record.jobs import Iteration
 from railbed.roce import protocol
 from railbed.roce.protocol import Pace, Setup
 
+_REROUTING_S = 1.0
+
 
 @dataclass
 class JobRun:
@@ -135,7 +137,9 @@ class Stage:
 
     def _note(self, run: JobRun, start_s: float, end_s: float) -> None:
         timeouts = sum(report.timeouts for report in run.reports)
-        struck = any(start_s <= t <= end_s or (timeouts and t < start_s) for t in self._moments)
+        # What loses packets just after a change has met routes that were still moving.
+        since_s = math.inf if timeouts else _REROUTING_S * any(report.naks for report in run.reports)
+        struck = any(start_s - since_s <= t <= end_s for t in self._moments)
         run.iterations.append(
             Iteration(start_s, max(report.wall_s for report in run.reports), timeouts, struck)
         )

@@ -66,9 +66,9 @@ def _follow(fabric: Fabric, node: str, sightings: Sequence[Sighting]) -> tuple[t
     while exit_port := max(
         (p for p in fabric.ports_of[node] if left[p.id]), key=lambda p: -left[p.id], default=None
     ):
-        if (hop := Hop(node, came_by, exit_port.near.port)) in hops:
-            return tuple(hops), f"looped back to {node}"
-        hops.append(hop)
+        if any((hop.node, hop.left_by) == (node, exit_port.near.port) for hop in hops):
+            return (*hops, Hop(node, came_by, None)), f"looped back to {node}"
+        hops.append(Hop(node, came_by, exit_port.near.port))
         left[exit_port.id] -= 1
         if not came[exit_port.peer] and not strays:
             return tuple(hops), f"lost between {exit_port.near} and {exit_port.far}"

@@ -1,6 +1,7 @@
 """The process that is the NICs of a group of servers. It ends when its input does."""
 
 import gc
+import operator
 import os
 import sys
 from functools import partial
@@ -48,7 +49,7 @@ class Agent:
             Playback(ledger, number, self._senders, scale_up, partial(self._on_played, number))
             for number in range(len(setup.programs))
         ]
-        self._started: dict[int, tuple[float, float, float, int]] = {}
+        self._started: dict[int, tuple[float, tuple[float, ...]]] = {}
         self._lateness = (0.0, 0.0)
         self._sample = 0
 
@@ -56,8 +57,7 @@ class Agent:
         now = monotonic()
         match command:
             case protocol.Play(program):
-                job = self._ledger.setup.programs[program].job
-                self._started[program] = now, self._loop.late_s, process_time(), self._ledger.timeouts[job]
+                self._started[program] = now, self._totals(program)
                 self._playbacks[program].play(now)
             case protocol.Pace():
                 self._ledger.pace = command
@@ -139,20 +139,20 @@ class Agent:
         program, lane = divmod(immediate, 1 << LANE_BITS)
         self._playbacks[program].arrived(lane, flow, when)
 
+    def _totals(self, program: int) -> tuple[float, ...]:
+        ledger, job = self._ledger, self._ledger.setup.programs[program].job
+        return self._loop.late_s, process_time(), ledger.timeouts[job], ledger.naks[job]
+
     def _on_played(
         self, program: int, when: float, last_data: dict[Gpu, float], waited_s: dict[Gpu, float]
     ) -> None:
-        started, late_s, cpu_s, timeouts = self._started[program]
-        timeouts = self._ledger.timeouts[self._ledger.setup.programs[program].job] - timeouts
+        started, before = self._started[program]
+        late_s, busy_s, timeouts, naks = map(operator.sub, self._totals(program), before)
         wall_s = max(0.0, when - started)
         ranks = [
             (gpu, last_data.get(gpu, when) - started, waited_s.get(gpu, 0)) for gpu in last_data | waited_s
         ]
-        _answer(
-            protocol.Played(
-                program, wall_s, self._loop.late_s - late_s, process_time() - cpu_s, timeouts, ranks
-            )
-        )
+        _answer(protocol.Played(program, wall_s, late_s, busy_s, timeouts, naks, ranks))
 
     def _on_retry_exceeded(self, flow: int) -> None:
         _answer(protocol.RetryExceeded(flow))

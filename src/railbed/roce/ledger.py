@@ -23,7 +23,8 @@ class Ledger:
         self.received: dict[tuple[int, int], int] = defaultdict(int)
         self.events: dict[tuple[int, str], float] = defaultdict(int)
         self.timeouts: dict[int, int] = defaultdict(int)
-        """By job."""
+        self.naks: dict[int, int] = defaultdict(int)
+        """Both by job."""
         self.meters: dict[tuple[int, Gpu], Meter] = defaultdict(Meter)
         self.lag_s: dict[Gpu, float] = {}
 

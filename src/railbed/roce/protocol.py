@@ -142,6 +142,7 @@ class Played:
     late_s: float
     busy_s: float
     timeouts: int
+    naks: int
     ranks: list[tuple[Gpu, float, float]]
     """When each had its last data, and how long its first step waited for it."""
 

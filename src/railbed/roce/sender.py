@@ -100,6 +100,7 @@ class Sender:
             self._entropy.avoid(port)
         if nak := head[frames.HEADERS.size] == frames.NAK_SEQUENCE_SYNDROME:
             events[self._flow, "naks"] += 1
+            self._ledger.naks[self._job] += 1
         if self._requester.acknowledge(psn & frames.PSN_MASK, nak=nak):
             self._timeouts_in_a_row, self._deadline = 0, None
             while len(self._posted_at) > self._requester.unfinished:

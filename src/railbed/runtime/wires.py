@@ -33,6 +33,8 @@ def run_ip(lab: LabState, node: str, lines: Iterable[str]) -> None:
 
 
 def set_carriers(lab: LabState, touched: Set[int], impact: Impact) -> None:
+    if not touched:
+        return
     from pyroute2 import IPRoute
 
     # Going down first, so that nothing passes in between.
