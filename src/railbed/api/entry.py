@@ -17,16 +17,12 @@ from railbed.record.record import Record
 from railbed.record.storage import require_writable
 from railbed.render.folder import folder_files, write_folder
 from railbed.runtime import lifecycle
-from railbed.runtime.protocol import Notify
+from railbed.runtime.protocol import Notify, silent
 from railbed.runtime.variables import spec_in_force
 from railbed.spec.section import safe_name
 from railbed.spec.topology import Spec, load_spec
 
 SpecLike = str | Path | Spec | Mapping[str, Any]
-
-
-def silent(_: str) -> None:
-    pass
 
 
 def _fabric(spec: SpecLike) -> Fabric:
@@ -90,7 +86,7 @@ def run(
     """Run an experiment on a lab of its own, or `on` one that has its topology."""
     experiment = experiment if isinstance(experiment, Experiment) else load_experiment(experiment)
     fabric = build_fabric(experiment.topology)
-    plan = plan_run(experiment, fabric, pcap, Path(out) if out else None)
+    plan = plan_run(experiment, fabric, pcap, Path(out) if out else None, progress)
     if out:
         require_writable(out)
     if on:

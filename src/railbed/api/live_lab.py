@@ -76,7 +76,9 @@ class Lab:
                 {"jobs": experiment.traffic.jobs, "transport": dict(transport)}
             )
             experiment = experiment.model_copy(update={"traffic": workload})
-        return self._run(plan_run(experiment, self.fabric, pcap, Path(out) if out else None), out)
+        return self._run(
+            plan_run(experiment, self.fabric, pcap, Path(out) if out else None, self._notify), out
+        )
 
     def _run(self, plan: Plan, out: str | Path | None) -> Record:
         if out:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from railbed.api.entry import lab, run, silent
+from railbed.api.entry import lab, run
 from railbed.checks import convergence_time, failure_isolation, healthy_links, recovery
 from railbed.checks.catalogue import judge
 from railbed.checks.ranking import Sweep, casualty, ranked
@@ -13,7 +13,7 @@ from railbed.fabric.build import build_fabric
 from railbed.fabric.graph import Gpu
 from railbed.faults.symmetry import fault_classes
 from railbed.record.storage import require_writable
-from railbed.runtime.protocol import Notify
+from railbed.runtime.protocol import Notify, silent
 from railbed.spec.examples import examples, find
 from railbed.spec.yaml_reader import read_yaml
 

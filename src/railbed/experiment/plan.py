@@ -15,6 +15,7 @@ from railbed.faults.targets import listed, ports_named
 from railbed.overrides.override import Reconfiguration
 from railbed.record.record import FaultRecord
 from railbed.render.frr import HOLD_TIME_S
+from railbed.runtime.protocol import Notify, silent
 
 MAX_QUEUE_PAIRS = 200_000
 MAX_MOMENTS = 1000
@@ -41,7 +42,11 @@ class Plan:
 
 
 def plan_run(
-    experiment: Experiment, fabric: Fabric, pcap: Sequence[str] = (), folder: Path | None = None
+    experiment: Experiment,
+    fabric: Fabric,
+    pcap: Sequence[str] = (),
+    folder: Path | None = None,
+    notify: Notify = silent,
 ) -> Plan:
     if pcap and folder is None:
         raise InputError("a capture needs a folder to go to; give `out`")
@@ -54,7 +59,7 @@ def plan_run(
         )
         for each in overrides
     ]
-    faults += _faults(experiment, fabric)
+    faults += _faults(experiment, fabric, notify)
     planned = schedules(fabric, experiment.traffic, experiment.seed)
     for schedule in planned:
         job = schedule.job
@@ -68,11 +73,11 @@ def plan_run(
     return plan
 
 
-def _faults(experiment: Experiment, fabric: Fabric) -> Iterator[FaultRecord]:
+def _faults(experiment: Experiment, fabric: Fabric, notify: Notify) -> Iterator[FaultRecord]:
     if experiment.cabling:
         from railbed.audit.twin import as_wired  # its parsers take a while to load
 
-        if differences := as_wired(fabric, experiment.cabling):
+        if differences := as_wired(fabric, experiment.cabling, notify):
             yield FaultRecord(
                 f"the cabling of {listed([path.name for path in experiment.cabling])}",
                 differences,

@@ -10,6 +10,10 @@ Notify = Callable[[str], None]
 """Takes a line that says what a long command is doing now."""
 
 
+def silent(_: str) -> None:
+    pass
+
+
 class Runtime(Protocol):
     """One instance serves one lab's home."""
 
