@@ -157,6 +157,8 @@ def test_nics_that_give_only_a_mac_are_unproven_until_the_servers_speak(audit):
 
     unproven = audit(by_mac(SWAPPED))
     assert (unproven.verdict, set(kinds(unproven))) == ("inconclusive", {"unidentified"})
+    for plan in (RIGHT, [cable[::-1] for cable in RIGHT]):
+        assert set(kinds(audit(by_mac(SWAPPED) | {"plan.csv": real.cut_sheet(plan)}))) == {"unidentified"}
     assert kinds(audit(by_mac(SWAPPED) | servers(SWAPPED))) == ["swapped-cables"]
     assert audit(by_mac(RIGHT) | servers(RIGHT)).passed
     across_units = real.swapped(RIGHT, ("su1-leaf2", "Ethernet8"), ("su2-leaf2", "Ethernet0"))

@@ -65,6 +65,7 @@ def test_every_table_reads_the_same_however_it_was_saved(tmp_path, table):
         ("\x1b[01;32madmin@{}\x1b[00m:~$ ", "\x1b[7m--More--\x1b[27m\r\x1b[K"),
         ("{}#", " --More-- " + "\b" * 10 + " " * 10 + "\b" * 10),
         ("{{master:0}}\nops@{}> ", "---(more 40%)---\n"),
+        ("admin@{}:~$ docker exec -i lldp lldpcli | cat # ", "(END)"),
         ("[me@jump ~]$ ssh admin@{} ", "--More--        "),
     ]:
         prompts = {name: prompt.format(name.removesuffix(".txt")) for name in files}

@@ -52,6 +52,13 @@ def test_racks_may_name_their_nics_differently_and_some_nics_not_at_all(tmp_path
     assert (audit.verdict, {finding.kind for finding in audit.findings}) == ("inconclusive", {"unidentified"})
 
 
+def test_a_stray_cable_between_leaves_makes_no_butterfly(tmp_path):
+    cables = real.designed({"design": "rail-only", "servers": 4, "rails": 2})
+    stray = [("leaf-u0-r0", "eth40"), ("leaf-u0-r1", "eth40")]
+    spec, audit = imported(tmp_path, {"sheet.csv": real.cut_sheet([*cables, stray])})
+    assert (spec.design, [finding.kind for finding in audit.findings]) == ("rail-only", ["extra-link"])
+
+
 def test_a_gap_in_a_unit_is_vacant_and_the_spec_says_so(tmp_path):
     [sheet] = real.saved(tmp_path, {"a.csv": real.cut_sheet([c for c in RIGHT if c[0][0] != "gpu-002"])})
     draft = railbed.import_cluster(sheet)

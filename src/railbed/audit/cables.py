@@ -50,6 +50,13 @@ class Cabling:
     """Tables of devices that are not known."""
 
 
+def _may_be_one(one: Side, other: Side) -> bool:
+    if not one.device or not other.device:
+        return True
+    names = [{port_key(name) for name in side.ports if not is_mac(name)} for side in (one, other)]
+    return one.device == other.device and bool(names[0] & names[1] or not all(names))
+
+
 class _Merger:
     def __init__(self) -> None:
         self._at: dict[tuple[str, str], list[Cable]] = defaultdict(list)
@@ -64,17 +71,17 @@ class _Merger:
         )
 
     def add(self, cable: Cable) -> None:
-        """Several files may list one cable, and a NIC's firmware may speak beside its host."""
+        """Several files may list one cable, and a NIC's firmware may speak beside its host.
+
+        Tables come before documents. A document lends no name to what a table left nameless: the plan
+        would then confirm itself.
+        """
         same_port = self._at[cable.near.device, port_key(cable.near.ports[0])]
         for known in same_port[:16]:
-            if not cable.far.device and known.far.device:
-                return
-            if not known.far.device and cable.far.device:
-                known.far = cable.far
-            named = [[name for name in each.far.ports if not is_mac(name)] for each in (known, cable)]
-            shared = set(map(port_key, named[0])) & set(map(port_key, named[1]))
-            if known.far.device == cable.far.device and (shared or not all(named)):
-                known.far = Side(known.far.device, tuple(dict.fromkeys(known.far.ports + cable.far.ports)))
+            if _may_be_one(known.far, cable.far):
+                if cable.far.device and (cable.told_by or not known.told_by):
+                    heard = known.far.ports if known.far.device else ()
+                    known.far = Side(cable.far.device, tuple(dict.fromkeys(heard + cable.far.ports)))
                 known.absorb(cable)
                 return
         same_port.append(cable)
@@ -84,7 +91,7 @@ class _Merger:
         if all(cable.far.device for cable in cables):
             return
         by_ports = defaultdict(list)
-        for cable in cables:
+        for cable in (cable for cable in cables if cable.told_by):
             for key in set(map(port_key, cable.far.ports)):
                 by_ports[port_key(cable.near.ports[0]), key].append(cable)
 
@@ -102,6 +109,7 @@ class _Merger:
         claims = {
             (cable.far.device, port_key(name)): cable.near.device
             for cable in cables
+            if cable.told_by
             for name in cable.far.ports
         }
         names = {}
@@ -132,12 +140,14 @@ class _Merger:
         between = defaultdict(list)
         for cable in cables:
             between[cable.near.device, cable.far.device].append(cable)
-        absorbed = set()
+        absorbed: set[Cable] = set()
         for (one, other), ours in between.items():
             if one <= other and (theirs := between.get((other, one))):
-                for cable, mirror in self._pairs(list(ours), theirs):
-                    if cable not in absorbed:
-                        cable.far = mirror.near
+                for pair in self._pairs(list(ours), theirs):
+                    cable, mirror = pair if pair[0].told_by or not pair[1].told_by else pair[::-1]
+                    if absorbed.isdisjoint(pair):
+                        if mirror.told_by or not cable.told_by:
+                            cable.far = mirror.near
                         cable.absorb(mirror)
                         absorbed.add(mirror)
         return [cable for cable in cables if cable not in absorbed]
@@ -159,7 +169,7 @@ def _cable(entry: Entry, listing: Listing, owner: str, identify: Identify) -> Ca
 def gather(listings: Sequence[Listing], identify: Identify) -> Cabling:
     cabling, merger = Cabling(), _Merger()
     tables = Counter(listing.file for listing in listings)
-    for listing in listings:
+    for listing in sorted(listings, key=lambda listing: listing.is_document):
         owner = "" if listing.is_document else owner_of(listing, identify, alone=tables[listing.file] == 1)
         if owner is None:
             cabling.strangers.append(listing)

@@ -79,9 +79,8 @@ class Matching:
             wires = [wire for wire in wires if not self._place_by_port(wire, exact)]
         for link in sorted(self.open_links):
             for port in self._fabric.ports[2 * link : 2 * link + 2]:
-                self._unplaced[self._terminals[port.id]].setdefault(self._terminals[port.peer], []).append(
-                    port
-                )
+                peers = self._unplaced[self._terminals[port.id]]
+                peers.setdefault(self._terminals[port.peer], []).append(port)
         left = []
         for wire in wires:
             near, far = wire.plugs
@@ -136,13 +135,8 @@ class Matching:
                 for x in sorted(cabled[y].keys() & self._unplaced[b].keys(), key=str):
                     for other, anchor in cabled[y][x]:
                         port, back = self._open_link(a, y, stays), self._open_link(x, b, anchor)
-                        if (
-                            port
-                            and back
-                            and port.link != back.link
-                            and other is not wire
-                            and other not in done
-                        ):
+                        is_free = other is not wire and other not in done
+                        if is_free and port and back and port.link != back.link:
                             yield Move(wire, stays, port), Move(other, anchor, back)
 
         for wire in sorted(wires, key=lambda wire: not any(plug.at_server for plug in wire.plugs)):

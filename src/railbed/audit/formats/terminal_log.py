@@ -14,7 +14,8 @@ _START = re.compile(
     re.MULTILINE,
 )
 _MARKS = ("@", "#", ">", "$", "==", "**", "-- ")
-_REMOTE = re.compile(r"\b(?:ssh|exec|cat)\b(.*)")
+# On SONiC, `docker exec lldp …` stays on the switch.
+_REMOTE = re.compile(r"(?:\bssh|^ *cat|\bexec(?! +(?:-\w+ +)?lldp\d* ))( .*)")
 _PARALLEL_SHELL = re.compile(rf"({_HOST}):(?: |$)(.*)")
 
 

@@ -24,7 +24,8 @@ from railbed.audit.spelling import (
 
 _NIC = re.compile(r"mlx\d|hca|en[ops]\d|ib[ps]?\d|rdma|roce|bnxt|rail|nic|gpu|cx\d", re.IGNORECASE)
 _SWITCH_PORT = re.compile(r"ethernet|swp|etp|[gx]e-|et-|et\d|eth\d+/|\w+gige", re.IGNORECASE)
-_SWITCH = re.compile(r"leaf|spine|core|switch|(?<![a-z])(sw|tor|lf|sp)(?![a-z])", re.IGNORECASE)
+_SWITCH = re.compile(r"leaf|spine|switch|(?<![a-z])(core|sw|tor|lf|sp)(?![a-z])", re.IGNORECASE)
+_UPPER_SWITCH = re.compile(r"^(?!.*leaf).*(spine|core(?![a-z]))", re.IGNORECASE)
 _SERVER = re.compile(r"server|gpu|node|host|[dh]gx|compute|worker", re.IGNORECASE)
 _SIDE_SWITCH = re.compile(r"storage|front-?end|in-?band", re.IGNORECASE)
 _ONBOARD_PORT = re.compile(r"(eno|em|bmc|ipmi|idrac|ilo|mgmt)\d*(np\d)?", re.IGNORECASE)
@@ -188,7 +189,7 @@ class Devices:
         one_tier = all(share.values())
 
         def is_leaf(switch: str) -> bool:
-            if not share[switch] or re.search("spine|core", switch, re.IGNORECASE):
+            if not share[switch] or _UPPER_SWITCH.search(switch):
                 return False
             around = [share[peer] for peer in self.peers(switch, switches.__contains__)]
             return "leaf" in switch.lower() or one_tier or not around or share[switch] > 0.6 * fmean(around)

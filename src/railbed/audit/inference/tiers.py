@@ -89,6 +89,8 @@ class Tiers:
         crosslinks = usual(
             devices.peers(leaf, devices.leaves.__contains__).total() for leaf in devices.leaves
         )
+        if crosslinks < max(2, len(self._units.all) + len(self._units.columns) - 2):
+            crosslinks = 0  # too few for a butterfly, so they are strays
         keys = self._design(crosslinks)
         spines = usual(Counter(self._spine_block.values()).values())
         parallel = self._parallel
