@@ -35,7 +35,9 @@ def recovery(record: Record, **settings: object) -> Result:
     lasting = [
         f
         for f in record.faults
-        if f.end_wall_s is None and (f.start_wall_s or 0) >= (first.start_wall_s or math.inf)
+        if f.end_wall_s is None
+        and not f.impact.reconfigured
+        and (f.start_wall_s or 0) >= (first.start_wall_s or math.inf)
     ]
     kept, doubts = [], []
     for before, after in zip(first.bandwidth, last.bandwidth, strict=True):
@@ -79,13 +81,16 @@ def _collides_more(record: Record, start_s: float) -> bool:
 
 
 def _idle_links(record: Record, timeline: Timeline) -> Iterator[Offence]:
-    """Those that carried the first survey, or that a route should hold, and are not in use at the end."""
+    """Those that carried the first survey, or were in every route then, and are not in use at the end."""
     fabric, end = record.fabric, len(record.phases) - 1
     first, last = (
         {s.port for flow in record.flows if flow.kind == "survey" for s in flow.sightings if s.phase == phase}
         for phase in (0, end)
     )
-    idle = {gap.port // 2 for gap in record.route_gaps if gap.phase == end}
+    unused_first, unused_last = (
+        {gap.port // 2 for gap in record.route_gaps if gap.phase == n} for n in (0, end)
+    )
+    idle = unused_last - unused_first
     if timeline.stretches[-1].impact.links(fabric) <= timeline.stretches[0].impact.links(fabric):
         idle |= {port // 2 for port in first - last}
     for number in sorted(idle):

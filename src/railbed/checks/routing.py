@@ -2,7 +2,7 @@
 
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
-from railbed.fabric.graph import counted
+from railbed.fabric.graph import Port, counted
 from railbed.record.record import GapCause, Record, RouteGap
 
 NAME = "routing"
@@ -41,12 +41,19 @@ def routing(record: Record) -> Result:
     )
 
 
+def _is_alone(record: Record, port: Port) -> bool:
+    others = (record.fabric.ports[gap.port] for gap in record.route_gaps if gap.cause == "worse")
+    return all(other.near.node == port.near.node for other in others if other.far.node == port.far.node)
+
+
 def _offence(record: Record, gap: RouteGap) -> Offence:
     port, (text, culprits) = record.fabric.ports[gap.port], _WORDS[gap.cause]
     link, names = record.fabric.links[port.link], {"near": port.near.node, "far": port.far.node}
     detail = gap.detail
     if gap.cause == "session" and not port.faces_up:  # so that both ends give the same sentence
         detail = "; ".join(reversed(detail.split("; ")))
+    if gap.cause == "worse" and _is_alone(record, port):  # then its own inbound policy may be the cause
+        culprits += ("near",)
     route = f"{gap.prefix} ({gap.leaf})"
     text = text.format(**names, port=port.near.port, lower=link.a, upper=link.b, route=route, detail=detail)
     return Offence(text, tuple(names[end] for end in culprits), [port.id])

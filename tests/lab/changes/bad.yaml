@@ -214,6 +214,7 @@ roce-with-a-dscp-that-is-not-lossless:
   red: {lossless: [server0, server1, server2, server3, server4, server5]}
 
 pfc-off-under-an-incast:
+  topology: {servers: 4, rails: 1, servers_per_unit: 4}
   traffic: {collective: incast, size: 3MiB, iterations: 1, transport: {pfc: false, ecn: false, buffer: 256KiB, ib_timeout: 14}}
   faults: []
   expect: [lossless]
