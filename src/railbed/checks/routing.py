@@ -19,7 +19,7 @@ _WORDS: dict[GapCause, tuple[str, tuple[str, ...]]] = {
     "drained": ("{far} is drained: {near} gets {route} on {port} marked graceful-shutdown", ("far",)),
     "worse": (
         "{far} announces {route} to {near} {port} with a worse {detail} than others do",
-        ("far", "near"),
+        ("far",),
     ),
     "unused": (
         "{near} learns {route} from {far} and does not use {port} for it; "

@@ -11,10 +11,12 @@ from railbed.experiment.agents import Agents
 from railbed.experiment.detours import Detour
 from railbed.fabric.graph import Gpu
 from railbed.record.jobs import Iteration
+from railbed.record.record import LATE_SHARE_LIMIT
 from railbed.roce import protocol
 from railbed.roce.protocol import Pace, Setup
 
 _REROUTING_S = 1.0
+_DUPLICATE_PACKETS = 32
 
 
 @dataclass
@@ -124,6 +126,10 @@ class Stage:
                             self._note(run, run.start_s, now_s)
                         run.reports, run.start_s = [], None
                         run.next_start_s = now_s + run.schedule.job.gap * self.pace.dilation
+                        if (
+                            run.iterations and run.iterations[-1].disturbed
+                        ):  # what it sent twice is still under way
+                            run.next_start_s += _DUPLICATE_PACKETS * self.pace.mean_packet_s
 
     def _on_retry_exceeded(self, run: JobRun, flow: int, now_s: float) -> None:
         if flow in self.setup.programs[run.playing].all_flows:
@@ -137,8 +143,9 @@ class Stage:
 
     def _note(self, run: JobRun, start_s: float, end_s: float) -> None:
         timeouts = sum(report.timeouts for report in run.reports)
-        # What loses packets just after a change has met routes that were still moving.
-        since_s = math.inf if timeouts else _REROUTING_S * any(report.naks for report in run.reports)
+        # Just after a change, routes still move and the daemons take the CPU.
+        upset = any(report.naks or report.late_s > LATE_SHARE_LIMIT * report.wall_s for report in run.reports)
+        since_s = math.inf if timeouts else _REROUTING_S * upset
         struck = any(start_s - since_s <= t <= end_s for t in self._moments)
         run.iterations.append(
             Iteration(start_s, max(report.wall_s for report in run.reports), timeouts, struck)
