@@ -31,8 +31,8 @@ def large_report(folder: Path) -> None:
         with railbed.lab("thousand-gpus", runtime="netns") as lab:
             print(f"1,024 GPUs up in {time.monotonic() - begun:.0f} s", flush=True)
             fault = railbed.switch_down("leaf-u1-r2", at="5s", duration="5s")
-            job = railbed.all_reduce("64KiB", iterations=1, algorithm="tree")
-            verdict = railbed.judge(lab.run(job, [fault], out=folder)).verdict
+            job = railbed.all_reduce("1MiB", iterations=1, algorithm="tree")
+            verdict = railbed.judge(lab.run(job, [fault], transport={"buffer": "256KiB"}, out=folder)).verdict
         print(
             f"an AllReduce with a leaf failure: {verdict} after {time.monotonic() - begun:.0f} s in all",
             flush=True,
