@@ -30,9 +30,14 @@ def test_exec_passes_words_and_the_exit_code_through(machine, tiny):
     assert done["stdout"] == "spine1\n$HOME; a'b\n"
 
 
-def test_faults_captures_and_several_agents_work_on_containers(machine, tiny):
-    faults = [{"at": "1s", "link-down": ["leaf-u0-r1", "spine0"]}]
-    experiment = machine.spec("cut", topology="tiny.yaml", traffic="all-reduce", faults=faults, agents=2)
+def test_faults_overrides_captures_and_several_agents_work_on_containers(machine, tiny):
+    faults = [{"at": "1s", "daemon-crash": "spine0", "for": "1s"}]
+    overrides = [
+        {"nodes": "spine1", "fragment": "ip route 192.0.2.0/24 blackhole\nrouter bgp\n neighbor FABRIC bfd"}
+    ]
+    experiment = machine.spec(
+        "cut", topology="tiny.yaml", traffic="all-reduce", faults=faults, overrides=overrides, agents=2
+    )
     result = machine.json("run", experiment, "--lab", "tiny", "--out", "cut", "--pcap", "server0:1")
     assert {check["verdict"] for check in result["checks"]} == {"pass"}
     assert "took another path" in result["checks"][-1]["reason"]

@@ -50,6 +50,8 @@ def run_on(machine, switches):
 
     def run(name, runtime):
         spec, lab = load_experiment(name).topology, f"example-{runtime}"
+        if spec.name not in examples("topologies"):
+            return machine.json("run", name, "--runtime", runtime, expect=None, **switches)
         if standing.get(runtime) != spec.name:
             machine.railbed("down", "--lab", lab)
             machine.railbed("up", spec.name, "--lab", lab, "--runtime", runtime, **switches)

@@ -18,7 +18,8 @@ from railbed.runtime.protocol import Notify
 from railbed.spec.topology import Images
 
 HOST_PROGRAMS = ("sh", "cat", "dirname", "ip", "mkdir", "mount", "sleep", "touch")
-FRR_PROGRAMS = (*HOST_PROGRAMS, "vtysh", "/usr/lib/frr/zebra", "/usr/lib/frr/bgpd")
+_DAEMONS = (f"/usr/lib/frr/{daemon}" for daemon in ("zebra", "bgpd", "bfdd", "staticd"))
+FRR_PROGRAMS = (*HOST_PROGRAMS, "rm", "vtysh", *_DAEMONS)
 _FOR_PEOPLE = (
     *("bash", "cp", "date", "echo", "env", "false", "grep", "head", "hostname", "kill", "ls", "more"),
     *("ping", "ps", "rm", "sed", "ss", "sysctl", "tail", "tc", "tcpdump", "true"),
@@ -100,7 +101,7 @@ def _write_root(archive: IO[bytes], files: Mapping[str, Path]) -> None:
 
         for folder in ("/tmp", "/var/tmp"):
             add(folder, 0o1777, kind=tarfile.DIRTYPE)
-        for folder in ("/root", "/run", "/var/run", "/var/lib/frr"):
+        for folder in ("/root", "/run", "/var/run", "/var/lib/frr", "/var/log/frr"):
             add(folder, 0o755, kind=tarfile.DIRTYPE)
         for path, text in _TEXTS.items():
             add(path, 0o644, text.encode())
