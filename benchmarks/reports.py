@@ -30,7 +30,7 @@ def large_report(folder: Path) -> None:
         begun = time.monotonic()
         with railbed.lab("thousand-gpus", runtime="netns") as lab:
             print(f"1,024 GPUs up in {time.monotonic() - begun:.0f} s", flush=True)
-            fault = railbed.switch_down("leaf-u1-r2", at="5s", duration="5s")
+            fault = railbed.switch_down("leaf-u1-r2", at="5s", duration="8s")
             job = railbed.all_reduce("1MiB", iterations=1, algorithm="tree")
             verdict = railbed.judge(lab.run(job, [fault], transport={"buffer": "256KiB"}, out=folder)).verdict
         print(

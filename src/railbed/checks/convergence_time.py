@@ -5,7 +5,7 @@ from collections import Counter
 
 from railbed.checks.damage import Gap, gaps
 from railbed.checks.loss import Place, describe, vanished
-from railbed.checks.timeline import Change, Timeline
+from railbed.checks.timeline import Change, timeline_of
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
 from railbed.record.record import Record
@@ -23,7 +23,7 @@ class Limits(Section):
 def convergence_time(record: Record, **settings: object) -> Result:
     limit_s, interval_s = Limits.model_validate(settings).within, record.timing.probe_interval_wall_s
     end_s = max(phase.end_wall_s for phase in record.phases if phase.kind == "traffic")
-    worst = [(change, found[-1]) for change in Timeline(record).changes if (found := gaps(record, change))]
+    worst = [(change, found[-1]) for change in timeline_of(record).changes if (found := gaps(record, change))]
     offences, doubts = [], []
     for change, gap in worst:
         watched_s = ((change.fault.end_wall_s or end_s) if change.strikes else end_s) - change.wall_s

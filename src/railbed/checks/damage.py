@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from railbed.checks.loss import crossed
-from railbed.checks.timeline import Change, Timeline
+from railbed.checks.timeline import Change, Timeline, timeline_of
 from railbed.fabric.graph import Fabric, Gpu
 from railbed.faults.impact import Impact
 from railbed.record.flows import Flow
@@ -107,7 +107,7 @@ def damages(record: Record) -> list[Damage]:
 
 
 def _damages(record: Record) -> list[Damage]:
-    timeline = Timeline(record)
+    timeline = timeline_of(record)
     series: list[list[FaultRecord]] = []
     for fault in record.faults:
         series += [] if fault.repeat else [[]]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from railbed.checks.statistics import is_uneven, would_expose_an_idle_member
-from railbed.checks.timeline import Timeline
+from railbed.checks.timeline import Timeline, timeline_of
 from railbed.checks.trust import passed_if_trusted
 from railbed.checks.verdict import Offence, Result, failed
 from railbed.fabric.graph import Gpu, Port, counted
@@ -48,7 +48,7 @@ class Load(NamedTuple):
 
 
 def ecmp_spread(record: Record, **settings: object) -> Result:
-    limits, timeline, ports = Limits.model_validate(settings), Timeline(record), record.fabric.ports
+    limits, timeline, ports = Limits.model_validate(settings), timeline_of(record), record.fabric.ports
     samples = spreads(record)
     # Each member is tested on both sides, and the false-alarm rate is shared among all those tests.
     threshold = limits.false_alarm / max(1, sum(2 * len(sample.group) for sample in samples))
@@ -109,26 +109,22 @@ def _ids(ports: list[Port]) -> Group:
 
 def _choices(record: Record, timeline: Timeline, flow: Flow) -> Iterator[tuple[Group, Sighting]]:
     """Where a switch had several next hops for the flow, and which one the packets took."""
-    fabric = record.fabric
+    leaf = record.fabric.leaf(flow.target)
     for seen in flow.sightings:
         if seen.leaving:
-            phase = record.phases[seen.phase]
-            towards = timeline.at((phase.start_wall_s + phase.end_wall_s) / 2).paths.towards(
-                fabric.leaf(flow.target)
-            )
-            group = _ids(towards.get(fabric.ports[seen.port].near.node, []))
+            group = timeline.group(seen.phase, record.fabric.ports[seen.port].near.node, leaf)
             if len(group) > 1 and seen.port in group:
                 yield group, seen
 
 
 def _samples(record: Record) -> dict[Sample, list[int]]:
-    timeline = Timeline(record)
+    timeline = timeline_of(record)
     samples: dict[Sample, list[int]] = {}
-    for flow in record.flows:
+    for flow, alike in record.distinct_flows:
         for group, seen in _choices(record, timeline, flow) if flow.kind == "survey" else ():
             for pair in ((flow.source, flow.target), None):
                 counts = samples.setdefault(Sample(seen.phase, group, pair), [0] * len(group))
-                counts[group.index(seen.port)] += 1
+                counts[group.index(seen.port)] += alike
     return samples
 
 

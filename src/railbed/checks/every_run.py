@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from railbed.checks.damage import cut_off
 from railbed.checks.loss import unexplained_loss
-from railbed.checks.timeline import Timeline
+from railbed.checks.timeline import timeline_of
 from railbed.checks.trust import failed_if_trusted
 from railbed.checks.verdict import Offence, Result, failed
 from railbed.fabric.graph import Gpu
@@ -14,7 +14,7 @@ from railbed.record.record import Record
 
 
 def loss_is_explained(record: Record) -> Iterator[Result]:
-    if offences := unexplained_loss(record, Timeline(record)):
+    if offences := unexplained_loss(record, timeline_of(record)):
         yield failed_if_trusted("unexplained-loss", record, offences)
 
 
@@ -65,7 +65,7 @@ def _met_a_gray_fault(record: Record, ends: tuple[Gpu, Gpu]) -> bool:
 
 def jobs_complete(record: Record) -> Iterator[Result]:
     """A job may die only on a queue pair that a declared fault left with no path, or with a bad one."""
-    stretches = Timeline(record).stretches
+    stretches = timeline_of(record).stretches
     offences = [
         Offence(
             f"{job.name}: {job.failure}, which had a path all along",

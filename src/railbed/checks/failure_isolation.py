@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from railbed.checks.damage import gaps
 from railbed.checks.loss import Place, crossed, describe, unexplained_loss, vanished
-from railbed.checks.timeline import Stretch, Timeline
+from railbed.checks.timeline import Stretch, Timeline, timeline_of
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
 from railbed.fabric.graph import counted
@@ -26,7 +26,7 @@ class Limits(Section):
 def failure_isolation(record: Record, **settings: object) -> Result:
     limit_s = Limits.model_validate(settings).recover_within
     limit_s = record.timing.settle_wall_s if limit_s is None else limit_s
-    timeline = Timeline(record)
+    timeline = timeline_of(record)
     probes = [flow for flow in record.flows if flow.kind == "probe"]
     offences = [
         *unexplained_loss(record, timeline),

@@ -45,12 +45,10 @@ def describe(fabric: Fabric, place: Place) -> tuple[str, tuple[str, ...]]:
 
 def crossed(record: Record, flow: Flow, change: Change) -> bool:
     """Whether the flow was seen on the failed links, or at a switch that they cut off from its target."""
-    links, before, after = change.out_links, change.before.paths, change.after.paths
-    ports = (record.fabric.ports[seen.port] for seen in flow.sightings if seen.phase in change.phases)
+    severed = change.severed(flow.target)
+    ports = {seen.port for seen in flow.sightings if seen.phase in change.phases}
     return any(
-        port.link in links
-        or before.reaches(port.near.node, flow.target) != after.reaches(port.near.node, flow.target)
-        for port in ports
+        port // 2 in change.out_links or record.fabric.ports[port].near.node in severed for port in ports
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from railbed.checks.timeline import Timeline
+from railbed.checks.timeline import Timeline, timeline_of
 from railbed.checks.trust import passed_if_trusted
 from railbed.checks.verdict import Offence, Result, failed
 from railbed.fabric.graph import Port, counted
@@ -14,9 +14,9 @@ _TIERS = ("server", "leaf", "spine", "core")
 
 
 def no_loops(record: Record) -> Result:
-    timeline = Timeline(record)
+    timeline = timeline_of(record)
     found: dict[object, Offence] = {}
-    for flow in record.flows:
+    for flow, _ in record.distinct_flows:
         for key, offence in _offences(record, timeline, flow):
             found.setdefault(key, offence)
     if found:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from railbed.checks.timeline import Timeline
+from railbed.checks.timeline import timeline_of
 from railbed.checks.trust import passed_if_trusted
 from railbed.checks.verdict import Offence, Result, failed
 from railbed.fabric.graph import Fabric, Gpu, Port, counted
@@ -37,9 +37,9 @@ class _Stray(NamedTuple):
 def rail_locality(record: Record, **settings: object) -> Result:
     limit = Limits.model_validate(settings).max_cross_rail
     strays, paths_taken = Counter[_Stray](), dict[_Stray, set[int]]()
-    for flow in record.flows:
+    for flow, alike in record.distinct_flows:
         for stray, size in _strays(record.fabric, flow):
-            strays[stray] += size
+            strays[stray] += size * alike
             paths_taken.setdefault(stray, flow.ports_in())
     offences = [
         Offence(f"{stray.what} ({bytes_text(size)}){stray.cause}", stray.culprits, paths_taken[stray])
@@ -52,7 +52,7 @@ def rail_locality(record: Record, **settings: object) -> Result:
         return failed(NAME, offences)
     local = [flow for flow in record.flows if flow.source.rail == flow.target.rail and flow.received]
     senders, receivers = {flow.source for flow in local}, {flow.target for flow in local}
-    paths, nics = Timeline(record).at_start, record.fabric.nics
+    paths, nics = timeline_of(record).at_start, record.fabric.nics
     for gpu in nics:
         peers = (peer for peer in nics[gpu.rail :: len(record.fabric.networks)] if peer != gpu)
         if not (gpu in senders and gpu in receivers) and any(paths.connected(gpu, peer) for peer in peers):
@@ -81,16 +81,20 @@ def cross_rail_share(record: Record) -> float:
 def _strays(fabric: Fabric, flow: Flow) -> Iterator[tuple[_Stray, int]]:
     """Each with its bytes."""
     source, rail = flow.source, flow.source.rail
-    hops = [(fabric.ports[seen.port], seen) for seen in flow.sightings]
-    exits = [(port, seen) for port, seen in hops if port.near.node == source.node and seen.leaving]
-    if wrong := [(port, seen) for port, seen in exits if port != fabric.nic(source)]:
+    hops, server = [(fabric.ports[seen.port], seen) for seen in flow.sightings], source.node
+    exits = [(port, seen) for port, seen in hops if seen.leaving and port.near.node == server]
+    if wrong := [(port, seen) for port, seen in exits if port is not fabric.nic(source)]:
         for port, seen in wrong:
             what = f"{_traffic(fabric, source)} from {source.node} left by NIC {port.near.number - 1}"
             yield _Stray(0, what, f"; it has no source route for NIC {rail}", (source.node,)), seen.bytes
     elif fabric.rail_of(source) == fabric.rail_of(flow.target):
-        for port, seen in hops:
-            if not seen.leaving and (stray := _stray_arrival(fabric, flow, port)):
-                yield stray, seen.bytes
+        arrivals = {seen.port for seen in flow.sightings if not seen.leaving}
+        for number in sorted(arrivals):
+            if stray := _stray_arrival(fabric, flow, fabric.ports[number]):
+                yield (
+                    stray,
+                    sum(seen.bytes for seen in flow.sightings if seen.port == number and not seen.leaving),
+                )
 
 
 def _traffic(fabric: Fabric, nic: Gpu) -> str:

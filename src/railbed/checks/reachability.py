@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from railbed.checks.loss import unexplained_loss
-from railbed.checks.timeline import Timeline
+from railbed.checks.timeline import timeline_of
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result, failed
 from railbed.fabric.graph import counted
@@ -20,7 +20,7 @@ def reachability(record: Record) -> Result:
     apart = [flow for flow in flows if not design.connected(flow.source, flow.target)]
     if leaks := [offence for flow in apart if flow.received for offence in _leaks(record, flow)]:
         return failed(NAME, leaks)
-    if offences := unexplained_loss(record, Timeline(record), flows):
+    if offences := unexplained_loss(record, timeline_of(record), flows):
         return failed_if_trusted(NAME, record, offences)
     if not flows:
         return Result(NAME, "inconclusive", "no pair of NICs was tried")

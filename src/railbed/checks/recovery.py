@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from railbed.checks.damage import damages
 from railbed.checks.job_limits import blamed, most_on_one_link
 from railbed.checks.loss import unexplained_loss
-from railbed.checks.timeline import Timeline
+from railbed.checks.timeline import Timeline, timeline_of
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
 from railbed.record.record import Record
@@ -22,7 +22,7 @@ class Limits(Section):
 
 
 def recovery(record: Record, **settings: object) -> Result:
-    share, timeline = Limits.model_validate(settings).bandwidth, Timeline(record)
+    share, timeline = Limits.model_validate(settings).bandwidth, timeline_of(record)
     if not (healed := [damage for damage in damages(record) if damage.end_wall_s]):
         return Result(NAME, "inconclusive", "no fault healed during this run")
     closing = [

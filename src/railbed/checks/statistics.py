@@ -1,8 +1,10 @@
 """The exact test of whether flows fall evenly on the members of a group."""
 
+import functools
 import math
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def binomial_tail(count: int, trials: int, members: int) -> float:
     """The chance that one of `members` equal choices gets a count this far from its mean, on this side."""
     mean, chance = trials / members, 1 / members

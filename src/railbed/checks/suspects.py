@@ -35,15 +35,23 @@ class _Passage:
         self.tried: Counter[tuple[int, int, bool]] = Counter()
         self.on_link: Counter[tuple[int, int, bool]] = Counter()
         self.before_link: Counter[tuple[int, int, bool]] = Counter()
-        fabric, exits = record.fabric, {}
-        for flow in record.flows:
-            for seen in flow.sightings:
-                if seen.leaving:
-                    self.tried[seen.port, seen.phase, flow.is_large] += seen.packets
-                    exits[flow.source, flow.target, flow.udp_port, fabric.ports[seen.port].near.node] = (
-                        seen.port
-                    )
-        for flow in record.flows:
+        fabric = record.fabric
+        for flow, alike in record.distinct_flows:
+            large = flow.is_large
+            for phase, number, leaving, packets, _ in flow.sightings:
+                if leaving:
+                    self.tried[number, phase, large] += packets * alike
+        losing = [flow for flow in record.flows if any(tally.received < tally.sent for tally in flow.tallies)]
+        wanted = {(flow.source, flow.target, flow.udp_port) for flow in losing}
+        # Flows with the same addresses and ports leave a node by the same port.
+        exits = {
+            (*key, fabric.ports[seen.port].near.node): seen.port
+            for flow in record.flows
+            if (key := (flow.source, flow.target, flow.udp_port)) in wanted
+            for seen in flow.sightings
+            if seen.leaving
+        }
+        for flow in losing:
             for phase in (tally.phase for tally in flow.tallies if tally.received < tally.sent):
                 for (node, port), packets in vanished(fabric, flow, phase).items():
                     if port is not None:
@@ -83,7 +91,7 @@ def _ends(port: Port) -> tuple[str, str]:
 
 def _miswired(record: Record) -> Iterator[Suspect]:
     ports, pairs = record.fabric.ports, Counter[tuple[int, int]]()
-    for flow in (flow for flow in record.flows if flow.received < flow.sent):
+    for flow, alike in (each for each in record.distinct_flows if each[0].received < each[0].sent):
         for tally in flow.tallies:
             on_wire = Counter[int]()
             for seen in (seen for seen in flow.sightings if seen.phase == tally.phase):
@@ -93,7 +101,7 @@ def _miswired(record: Record) -> Iterator[Suspect]:
             gone, odd = +on_wire, [port ^ 1 for port in -on_wire]
             if len(gone) == len(odd) == 1:
                 one, other = sorted((*gone, *odd), key=lambda port: (port % 2, port))
-                pairs[one, other] += 1
+                pairs[one, other] += alike
     for (one, other), flows in pairs.most_common():
         text = f"the cable in {ports[one]} ends at {ports[other]}, not at {ports[one].far}"
         text += f" ({counted(flows, 'flow')} took it)"

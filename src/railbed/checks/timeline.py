@@ -1,10 +1,12 @@
 """What the declared faults did to the fabric, and when."""
 
+import functools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
+from railbed.fabric.graph import Gpu
 from railbed.fabric.paths import Paths
 from railbed.faults.impact import Impact, combined
 from railbed.record.record import FaultRecord, Record
@@ -34,6 +36,17 @@ class Change:
     before: Stretch
     after: Stretch
     phases: frozenset[int]
+    switches: list[str]
+    _severed: dict[Gpu, set[str]] = field(default_factory=dict)
+
+    def severed(self, target: Gpu) -> set[str]:
+        """The switches that lose, or regain, their path to a NIC."""
+        if target not in self._severed:
+            before, after = self.before.paths.reaches, self.after.paths.reaches
+            self._severed[target] = {
+                each for each in self.switches if before(each, target) != after(each, target)
+            }
+        return self._severed[target]
 
     @property
     def strikes(self) -> bool:
@@ -46,6 +59,8 @@ class Change:
 class Timeline:
     def __init__(self, record: Record) -> None:
         fabric = record.fabric
+        self._middles_s = [(phase.start_wall_s + phase.end_wall_s) / 2 for phase in record.phases]
+        self.group = functools.cache(self._group)
         self._links = {fault.impact: fault.impact.links(fabric) for fault in record.faults}
         self._phases = {
             fault: _phases_touched(record, fault.start_wall_s or -math.inf, fault.end_wall_s or math.inf)
@@ -62,12 +77,26 @@ class Timeline:
             phases = _phases_touched(record, start, end)
             following = Stretch(start, end, impact, impact.paths(fabric), phases, following)
             self.stretches.insert(0, following)
+        switches = [switch.name for switch in fabric.switches]
         self.changes = [
-            Change(t, fault, fault.impact.out_links(fabric), before, after, _phases_touched(record, t, t))
+            Change(
+                t,
+                fault,
+                fault.impact.out_links(fabric),
+                before,
+                after,
+                _phases_touched(record, t, t),
+                switches,
+            )
             for before, after in pairwise(self.stretches)
             for t, fault in moments
             if t == after.start_wall_s
         ]
+
+    def _group(self, phase: int, switch: str, leaf: str) -> tuple[int, ...]:
+        """The ports by which a switch should reach a leaf, in the middle of a phase."""
+        paths = self.at(self._middles_s[phase]).paths
+        return tuple(sorted(port.id for port in paths.towards(leaf).get(switch, ())))
 
     def links_of(self, fault: FaultRecord) -> frozenset[int]:
         return self._links[fault.impact]
@@ -82,6 +111,10 @@ class Timeline:
 
     def at(self, wall_s: float) -> Stretch:
         return next(stretch for stretch in self.stretches if wall_s < stretch.end_wall_s)
+
+
+def timeline_of(record: Record) -> Timeline:
+    return record.remembered(Timeline)
 
 
 def _phases_touched(record: Record, start_wall_s: float, end_wall_s: float) -> frozenset[int]:

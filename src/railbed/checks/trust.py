@@ -1,6 +1,6 @@
 """Reasons for which no check may pass, whatever it found."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from railbed.checks.verdict import Offence, Result, failed
@@ -45,15 +45,15 @@ def _blind_spot(record: Record) -> str | None:
     """A packet that arrived must have been seen at both ends of every link that it crossed."""
     ports = record.fabric.ports
     moved = combined(fault.impact for fault in record.faults).miswired_links
-    for flow in record.flows:
-        arrived: Counter[tuple[int, str]] = Counter()
-        left: Counter[tuple[int, str]] = Counter()
+    for flow, _ in record.distinct_flows:
+        arrived: dict[tuple[int, str], int] = defaultdict(int)
+        left: dict[tuple[int, str], int] = defaultdict(int)
         for seen in flow.sightings:
             (left if seen.leaving else arrived)[seen.phase, ports[seen.port].near.node] += seen.packets
         for tally in flow.tallies:
             if arrived[tally.phase, flow.target.node] < tally.received:
                 return f"packets of {flow} arrived that the counters of {flow.target.node} did not see"
-        for (phase, node), count in left.items():
+        for (phase, node), count in list(left.items()):
             if node != flow.source.node and arrived[phase, node] < count:
                 return f"{node} passed on packets of {flow} that its counters did not see arrive"
         for seen in flow.sightings:

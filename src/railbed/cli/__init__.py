@@ -1,5 +1,6 @@
 """The `railbed` command. Commands import what they need when they run, so that --help is quick."""
 
+import gc
 import json
 import signal
 import sys
@@ -52,6 +53,7 @@ def _execute(arguments: list[str]) -> tuple[int, str | None]:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # records and fabrics are many small objects that live to the end
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -173,5 +173,19 @@ class Record:
             known[finding] = finding(self)
         return known[finding]
 
+    @property
+    def distinct_flows(self) -> list[tuple[Flow, int]]:
+        """One of each set of flows that differ only in their source port, and how many it stands for."""
+        return self.remembered(_distinct_flows)
+
     def job(self, name: str) -> JobResult:
         return {job.name: job for job in self.jobs}[name]
+
+
+def _distinct_flows(record: Record) -> list[tuple[Flow, int]]:
+    alike: dict[object, list[Flow]] = {}
+    for flow in record.flows:
+        alike.setdefault(
+            (flow.kind, flow.job, flow.source, flow.target, flow.tallies, flow.sightings), []
+        ).append(flow)
+    return [(flows[0], len(flows)) for flows in alike.values()]

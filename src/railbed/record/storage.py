@@ -1,5 +1,6 @@
 """A record as DIR/record.json."""
 
+import gc
 import json
 import tempfile
 from collections.abc import Iterator
@@ -32,13 +33,38 @@ def require_writable(folder: str | Path) -> None:
 
 def load_record(where: str | Path) -> Record:
     """From a run's folder, or from the file in it."""
+    collecting = gc.isenabled()
+    gc.disable()  # it would walk a million new objects again and again
+    try:
+        return _load(where)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _load(where: str | Path) -> Record:
     path = Path(where) / FILE_NAME if Path(where).is_dir() else Path(where)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: the file is larger than the limit of 1 GiB")
-        document = json.loads(path.read_bytes())
+        text = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; name the folder that a run wrote") from None
+    try:
+        record = TypeAdapter(Record).validate_json(text)
+    except (ValidationError, InputError):
+        record = None
+    if not record or record.version != RECORD_VERSION:
+        record = _read_slowly(path, text)
+    for problem in _dangling_references(record):
+        raise InputError(f"{path}: damaged: {problem}")
+    return record
+
+
+def _read_slowly(path: Path, text: bytes) -> Record:
+    """This takes any encoding, and says what is wrong."""
+    try:
+        document = json.loads(text)
     except (ValueError, RecursionError) as error:
         line = getattr(error, "lineno", 1)
         raise InputError(f"{path}:{line}: not a record, or one that was cut off: {error}") from None
@@ -47,15 +73,12 @@ def load_record(where: str | Path) -> Record:
     if document["version"] != RECORD_VERSION:
         raise InputError(f"{path}: this Railbed reads version {RECORD_VERSION}, not {document['version']}")
     try:
-        record = TypeAdapter(Record).validate_python(document)
+        return TypeAdapter(Record).validate_python(document)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path}: damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except InputError as error:
         raise InputError(f"{path}: damaged: {error}") from None
-    for problem in _dangling_references(record):
-        raise InputError(f"{path}: damaged: {problem}")
-    return record
 
 
 def _dangling_references(record: Record) -> Iterator[str]:
@@ -76,7 +99,7 @@ def _dangling_references(record: Record) -> Iterator[str]:
         yield "a next hop names a port that does not exist"
     if record.telemetry and not record.telemetry.fits(len(ports)):
         yield "the telemetry's series do not match its samples"
-    for flow in record.flows:
+    for flow, _ in record.distinct_flows:
         known = {flow.source, flow.target} <= gpus and all(tally.phase in phases for tally in flow.tallies)
         if not known or not all(seen.port in ports and seen.phase in phases for seen in flow.sightings):
             yield f"the flow {flow} names a GPU, port or phase that does not exist"
