@@ -30,7 +30,11 @@ from railbed.model.scene import Scene
 from railbed.model.wires import Wires
 from railbed.record.storage import save_record
 
-RUNS_WHERE_LUCK_COUNTS, RUNS_WITH_DCQCN = 8, 4
+MOST_RUNS = 8
+STEADY = 0.05
+"""The spread of the lab's times below which half as many runs will do."""
+MOST_LATE = 0.005
+"""Stricter than a verdict needs: a pipeline loses this share again at every hop."""
 LUCK = 1.1
 """The model's 95th percentile over its 5th, from which on one run of the lab says little."""
 
@@ -60,11 +64,20 @@ def experiment(topology: str, traffic: Values, faults: list[Values], seed: int) 
     return Experiment.model_validate(values)
 
 
-def runs_needed(first: Experiment, record: railbed.Record) -> int:
-    if any(np.divide(*np.percentile(job.times_fabric_s, (95, 5))) > LUCK for job in predict(first).jobs):
-        return RUNS_WHERE_LUCK_COUNTS
-    throttled = any(flow.queue_pair.cnps for flow in record.flows if flow.queue_pair)
-    return RUNS_WITH_DCQCN if throttled else 1
+def depends_on_luck(run: Experiment) -> bool:
+    jobs = predict(run, seeds=40).jobs
+    return any(np.divide(*np.percentile(job.times_fabric_s, (95, 5))) > LUCK for job in jobs)
+
+
+def is_enough(runs: list[Experiment], records: list[railbed.Record]) -> bool:
+    """One run, unless hashes or DCQCN's marks make runs differ."""
+    if len(runs) == 1:
+        throttled = any(flow.queue_pair.cnps for flow in records[0].flows if flow.queue_pair)
+        return not (throttled or depends_on_luck(runs[0]))
+    if len(runs) == MOST_RUNS // 2:
+        times_s = np.array([[job.time_fabric_s for job in record.jobs] for record in records])
+        return (times_s.std(axis=0) < STEADY * times_s.mean(axis=0)).all() and not depends_on_luck(runs[0])
+    return len(runs) == MOST_RUNS
 
 
 def paths_seen(wires: Wires, record: railbed.Record, job: str, sending: Sending) -> list[Crossings]:
@@ -111,21 +124,21 @@ def compared(name: str, runs: list[Experiment], records: list[railbed.Record]) -
 
 
 def recorded(lab: railbed.Lab, run: Experiment, folder: Path) -> None:
-    for _ in range(3):
-        record = railbed.run(run, on=lab)
-        if not record.fidelity.problem:
-            save_record(record, folder)
-            return
-    raise SystemExit(f"{folder.name}: {record.fidelity.problem}")
+    """The least late of up to three tries."""
+    tries = [railbed.run(run, on=lab)]
+    while len(tries) < 3 and (tries[-1].fidelity.problem or tries[-1].fidelity.late_share > MOST_LATE):
+        tries.append(railbed.run(run, on=lab))
+    if not (sound := [record for record in tries if not record.fidelity.problem]):
+        raise SystemExit(f"{folder.name}: {tries[-1].fidelity.problem}")
+    save_record(min(sound, key=lambda record: record.fidelity.late_share), folder)
 
 
-def rows_of(topology: str, root: Path) -> Iterator[Row]:
+def runs_on(topology: str, root: Path) -> Iterator[tuple[str, list[Experiment], list[railbed.Record]]]:
     with contextlib.ExitStack() as stack:
         lab = None
         for _, label, traffic, faults in (each for each in EXPERIMENTS if each[0] == topology):
             name, runs, records = f"{topology}: {label}", list[Experiment](), list[railbed.Record]()
-            needed = 1
-            while len(runs) < needed:
+            while not is_enough(runs, records):
                 run = experiment(topology, traffic, faults, seed=len(runs))
                 folder = root / re.sub(r"\W+", "-", f"{name} {run.seed}")
                 if not (folder / "record.json").exists():
@@ -133,13 +146,12 @@ def rows_of(topology: str, root: Path) -> Iterator[Row]:
                     recorded(lab, run, folder)
                 runs.append(run)
                 records.append(railbed.load_record(folder))
-                needed = needed if runs[1:] else runs_needed(run, records[0])
-            yield compared(name, runs, records)
+            yield name, runs, records
 
 
 def plot(rows: list[Row]) -> str:
     def x(error: float) -> float:
-        return round(520 + 1000 * error, 1)
+        return round(520 + 800 * error, 1)
 
     bottom = 34 + 15 * len(rows)
     parts = [
@@ -147,12 +159,12 @@ def plot(rows: list[Row]) -> str:
         f'font-size="11"><rect width="760" height="{bottom + 44}" fill="#fff"/>',
         '<text x="520" y="16" text-anchor="middle">The model\'s busbw, against the lab\'s</text>',
         *(
-            f'<rect x="{x(-band)}" y="26" width="{2000 * band:g}" height="{bottom - 26}" fill="{colour}"/>'
+            f'<rect x="{x(-band)}" y="26" width="{1600 * band:g}" height="{bottom - 26}" fill="{colour}"/>'
             for band, colour in ((0.15, "#f0f3f7"), (0.05, "#d9e4f2"), (0.0005, "#555"))
         ),
         *(
             f'<text x="{x(percent / 100)}" y="{bottom + 14}" text-anchor="middle">{percent:+}%</text>'
-            for percent in range(-20, 21, 5)
+            for percent in range(-25, 26, 5)
         ),
         f'<text x="520" y="{bottom + 34}" text-anchor="middle">● as predicted    ○ given the paths that the '
         "lab's hashes chose</text>",
@@ -169,16 +181,15 @@ def plot(rows: list[Row]) -> str:
 
 
 def main(root: Path) -> None:
+    measured = [each for topology in TOPOLOGIES for each in runs_on(topology, root)]
+    rows = [compared(*each) for each in measured]
     print("| experiment | runs | lab, Gbit/s | model, Gbit/s | error | given the paths |")
     print("|---|--:|--:|--:|--:|--:|")
-    rows = []
-    for topology in TOPOLOGIES:
-        for row in rows_of(topology, root):
-            rows.append(row)
-            figures = (
-                f"{row.lab_gbps:,.0f} | {row.model_gbps:,.0f} | {row.error:+.1%} | {row.replayed_error:+.1%}"
-            )
-            print(f"| {row.name} | {row.runs} | {figures} |", flush=True)
+    for row in rows:
+        figures = (
+            f"{row.lab_gbps:,.0f} | {row.model_gbps:,.0f} | {row.error:+.1%} | {row.replayed_error:+.1%}"
+        )
+        print(f"| {row.name} | {row.runs} | {figures} |")
     for what, errors in (
         ("as predicted", [abs(row.error) for row in rows]),
         ("given the paths", [abs(row.replayed_error) for row in rows]),

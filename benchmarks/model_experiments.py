@@ -44,6 +44,7 @@ _VICTIM = {
     "placement": ["server5:0", "server1:0"],
 }
 _CHECKPOINT = {"name": "checkpoint", "collective": "incast", "size": "1MiB", "network": "storage"}
+_SLOW_UPLINK = {"link-slow": ["leaf-u0-r0", "spine-r0-0"], "speed": "200G"}
 _SPRAY, _PFC_ONLY = {"transport": {"load_balancing": "spray"}}, {"transport": {"ecn": False}}
 
 
@@ -75,7 +76,9 @@ EXPERIMENTS: list[tuple[str, str, Values, list[Values]]] = [
     ("planes", "skewed all-to-all", _ALL_TO_ALL | {"size": "256KiB", "skew": 0.8}, []),
     ("planes", "sprayed send-receive", _shifted(8, "2MiB") | _SPRAY, []),
     ("planes", "sprayed, link down", _shifted(8) | _SPRAY, [{"link-down": ["leaf-u0-r1", "spine-r1-0"]}]),
+    ("planes", "sprayed, slow link", _shifted(8, "2MiB") | _SPRAY, [_SLOW_UPLINK]),
     ("rail-only", "ring", _RING, []),
+    ("rail-only", "two jobs", {"jobs": [_RING, _ALL_TO_ALL | {"size": "256KiB"}]}, []),
     ("rail-only", "tree", _TREE | {"size": "2MiB"}, []),
     ("rail-only", "all-to-all", _ALL_TO_ALL, []),
     ("rail-only", "training", {"training": _TRAINING | {"tensor": 4, "data": 2}}, []),
@@ -99,4 +102,24 @@ EXPERIMENTS: list[tuple[str, str, Values, list[Values]]] = [
     ("domains", "ring", {"size": "2MiB"}, []),
     ("domains", "all-to-all", _ALL_TO_ALL, []),
     ("storage", "ring and checkpoint", {"jobs": [_RING, _CHECKPOINT]}, []),
+]
+
+# No constant of the model was chosen with the results of these in sight.
+EXPERIMENTS += [
+    ("planes", "* broadcast from rank 5", {"collective": "broadcast", "size": "1MiB", "root": 5}, []),
+    ("planes", "* experts", {"training": _EXPERTS | {"expert": 16}}, []),
+    ("rail-only", "* tree, PFC only", _TREE | _PFC_ONLY, []),
+    ("domains", "* training", {"training": _TRAINING | {"data": 3}}, []),
+    ("dual-homed", "* sprayed all-to-all", _ALL_TO_ALL | _SPRAY, []),
+    ("rail-only", "* two rings", {"jobs": [_RING, {"name": "short", "size": "256KiB", "gap": "2us"}]}, []),
+    (
+        "rail-only",
+        "* ring, NIC at half speed",
+        _RING,
+        [{"link-slow": ["server1", "leaf-u0-r2"], "speed": "200G"}],
+    ),
+    ("butterfly", "* training", {"training": _TRAINING | {"pipeline": 3, "data": 3}}, []),
+    ("clos", "* sprayed ring, spine down", _RING | _SPRAY, [{"switch-down": "spine1"}]),
+    ("domains", "* tree", _TREE, []),
+    ("rail-only", "* two larger rings", {"jobs": [{"size": "4MiB"}, {"name": "short", "size": "1MiB"}]}, []),
 ]

@@ -1,4 +1,5 @@
 import ipaddress
+import json
 import re
 from collections import Counter
 from typing import get_args
@@ -7,11 +8,13 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from railbed.checks.storage_isolation import storage_isolation
 from railbed.errors import InputError
 from railbed.fabric.build import build_fabric, shape_of
 from railbed.fabric.graph import Gpu
 from railbed.fabric.nearest import nearest_changes
 from railbed.fabric.paths import Paths
+from railbed.render.sonic import config_db
 from railbed.spec.topology import Design, Spec
 
 SPECS = st.fixed_dictionaries(
@@ -171,3 +174,28 @@ def test_paths_never_go_down_and_up_again():
     paths = Paths(fabric, {port.link for cut in cuts for port in fabric.ports_between(*cut)})
     assert not paths.connected(Gpu(0, 0), Gpu(2, 0))
     assert [port.far.node for port in paths.towards("leaf-u0-r0")["leaf-u2-r0"]] == ["spine1"]
+
+
+def test_a_split_port_is_two_links_of_one_cage_in_sonic():
+    fabric = build(servers=2, rails=1, switch_ports=2, breakout=2, storage={"link_speed": "100G"})
+    leaf, storage = (
+        json.loads(config_db(fabric, fabric.by_name[name]))["PORT"]
+        for name in ("leaf-u0-r0", "storage-leaf0")
+    )
+    cages = [(port["alias"], port["index"]) for port in leaf.values()]
+    assert cages == [("etp1a", "0"), ("etp1b", "0"), ("etp2a", "1"), ("etp2b", "1")]
+    assert [(port["alias"], port["speed"]) for port in storage.values()] == [
+        ("etp1", "100000"),
+        ("etp2", "100000"),
+    ]
+
+
+@pytest.mark.parametrize(("wiring", "left"), [("dual-homed", [(1, 0)]), ("multi-plane", [(0, 0), (1, 1)])])
+def test_only_dual_homed_nics_can_join_unlike_ports_when_no_like_ones_are_left(wiring, left):
+    fabric = build(servers=2, rails=1, servers_per_unit=1, nic_ports=2, nic_wiring=wiring)
+    paths = Paths(fabric, {fabric.nic(Gpu(0, 0)).link, fabric.nic(Gpu(1, 1)).link})
+    assert [(one.rail, other.rail) for one, other in paths.stripes(Gpu(0, 0), Gpu(1, 0))] == left
+
+
+def test_a_run_without_storage_traffic_proves_no_isolation(record):
+    assert storage_isolation(record).verdict == "inconclusive"

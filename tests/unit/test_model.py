@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import real_cluster as real
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import cli_json
@@ -241,3 +242,22 @@ def test_a_measured_run_stands_beside_the_prediction_for_its_own_gpus(tmp_path):
     assert (beside.gpus, beside.rows[0].measured_busbw_gbps) == (4, 400)
     assert beside.rows[0].predicted_busbw_gbps == pytest.approx(2 * LINE_GBPS, rel=0.03)
     assert "&lt;b&gt;all_reduce_perf.txt" in comparison_page(comparison)
+
+
+def test_swapped_cables_stop_a_roce_job_and_infiniband_routes_over_them(tmp_path):
+    plugs = ("su1-leaf2", "Ethernet8"), ("su1-leaf4", "Ethernet8")
+    (sheet := tmp_path / "cables.csv").write_text(
+        real.cut_sheet(real.swapped(real.designed(real.NAMED), *plugs))
+    )
+    roce, right, swapped = (
+        predict({"topology": spec, "traffic": {"size": "1GiB"}, "cabling": files}, seeds=1).outcomes[0]
+        for spec, files in (
+            (real.NAMED, [sheet]),
+            (real.NAMED | INFINIBAND, []),
+            (real.NAMED | INFINIBAND, [sheet]),
+        )
+    )
+    assert roce.faults == ("the cabling of cables.csv",)
+    assert "server2:" in roce.jobs[0].failure
+    # Each of the two rings now goes over the spines to that server and back: four more crossings after eight.
+    assert 1 - swapped.unused_uplink_share == near(1.5 * (1 - right.unused_uplink_share))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from railbed.errors import InputError
-from railbed.model.arrays import Floats, Ints, runs, summed, totals
+from railbed.model.arrays import Floats, Ints, largest, runs, summed, totals
 from railbed.model.routes import Groups, Routes
 
 MAX_SPRAYED = 40_000_000
@@ -71,14 +71,10 @@ def _members(groups: Groups) -> tuple[Ints, Ints]:
 
 
 def _room(routes: Routes, taken: Ints, row: Ints, leaf: Ints, rate_bps: Floats) -> Floats:
-    """A port's speed, or its share of what the switch behind it can pass on, if that is less."""
-    wires = routes.wires
-    room, behind = rate_bps[taken], wires.far[taken]
-    onward = behind != leaf
-    ports, start, count = routes.next_hops(behind[onward], leaf[onward])
+    """Against the best of its group: a port's speed, or what the switch behind it can pass on, if less."""
+    behind = routes.wires.far[taken]
+    ports, start, count = routes.next_hops(behind, leaf)
     running = np.concatenate([[0], np.cumsum(rate_bps[ports])])
-    _, place, parallel = np.unique(
-        (row * len(wires.is_leaf) + behind)[onward], return_inverse=True, return_counts=True
-    )
-    room[onward] = np.minimum(room[onward], (running[start + count] - running[start]) / parallel[place])
-    return room
+    onward_bps = np.where(behind == leaf, 1, running[start + count] - running[start])
+    own, onward = (each / largest(row, each, row[-1] + 1)[row] for each in (rate_bps[taken], onward_bps))
+    return np.asarray(np.minimum(own, onward))

@@ -8,7 +8,7 @@ from typing import get_args
 from railbed.errors import InputError, did_you_mean
 from railbed.fabric.networks import networks_of
 from railbed.model.catalogue import Catalogue
-from railbed.model.conditions import Condition
+from railbed.model.conditions import HEALTHY
 from railbed.model.measured import Beside, Measurement, beside_prediction
 from railbed.model.prediction import JobPrediction, outcomes, wires_of
 from railbed.model.sizing import Sizing, size_of
@@ -100,7 +100,7 @@ def _unbuildable(specs: dict[str, Spec]) -> Iterator[tuple[str, str]]:
 
 def _performance(wires: Wires, workload: Workload, seeds: int | None) -> Performance:
     try:
-        (outcome,) = outcomes(wires, workload, [Condition()], 0, seeds)
+        (outcome,) = outcomes(wires, workload, [HEALTHY], 0, seeds)
     except InputError as error:
         return Performance(problem=str(error))
     jobs = list({job.name: job for job in outcome.jobs}.values())  # of a sweep, the largest size

@@ -17,6 +17,8 @@ _TIME_LOST = (0, 0.18, 0.42, 0.32, 0.24, 0.10)
 Short flows end before they are throttled, and long ones recover from the first, deep cut. These
 follow the incasts of benchmarks/model_dcqcn.py.
 """
+_STEERING_QUEUE, _UNEVEN = 2, 0.15
+"""Spraying loads a link this much too heavily, until its queue is this many times `ecn_max`."""
 _OVERLOAD = 1.02
 _LONGEST_PATH = 5
 
@@ -34,15 +36,16 @@ class Congestion:
     pauses_above_bits: float | None
     """The queue that holds up the links behind it, if that is all that holds senders back."""
     rate_bps: Floats
+    sprays: bool
 
     def in_trees(self, flows: Flows, transfers: Transfers, queue_pairs: int) -> Flows:
-        """Two children run ahead of their tree and congest their parent, which a bundle does not show."""
+        """Two children run ahead of their tree and congest their parent. That holds up the whole tree."""
         if not self.marks_above_bits:
             return flows
         bundle = transfers.bundle[flows.lane]
         _, place = distinct(bundle.astype(np.int64) * self.wires.nics + flows.target)
         is_tree = totals(transfers.bundle, transfers.fills, 0)[bundle] > 0
-        crowded = is_tree & (np.bincount(place)[place] > 2 * queue_pairs)
+        crowded = is_tree & np.isin(bundle, bundle[np.bincount(place)[place] > 2 * queue_pairs])
         lost = _time_lost(flows.step_bits * transfers.steps[flows.lane] / self.marks_above_bits, queue_pairs)
         return flows._replace(step_bits=flows.step_bits * (1 + crowded * lost))
 
@@ -53,22 +56,40 @@ class Congestion:
         at_switch = np.concatenate([~wires.at_server, np.zeros(2 * wires.nics, bool)])[claims.resource]
         if not at_switch.any() or not (self.marks_above_bits or self.pauses_above_bits):
             return fair_levels(claims, capacity, ceilings)
-        unchecked = fair_levels(claims.only(~at_switch), capacity, ceilings)
         queued = claims.only(at_switch)
-        offered = np.maximum(1, queued.load(unchecked, wires.resources))
+        offered = np.maximum(
+            1, queued.load(self._unchecked(claims.only(~at_switch), ceilings), wires.resources)
+        )
         excess = np.where(offered < _OVERLOAD, 0, 1 - 1 / offered)
         carried_bits = queued.load(flow_bits, wires.resources) * self.rate_bps
         if self.marks_above_bits:
             ports = np.flatnonzero(excess)
-            flows = (queued.load(np.ones(len(ceilings)), wires.resources) * self.rate_bps)[ports]
-            size = carried_bits[ports] / flows * np.minimum(1, 2 * excess[ports]) / self.marks_above_bits
-            lost = _time_lost(size, np.maximum(1, flows / offered[ports]))
+            whole = queued.share * self.rate_bps[queued.resource]  # a sprayed flow is here only in part
+            size = carried_bits[ports] / totals(queued.resource, whole, 0)[ports] / self.marks_above_bits
+            size *= np.minimum(1, 2 * excess[ports])
+            flows = totals(queued.resource, np.maximum(1, whole), 0)[ports]
+            lost = _time_lost(size, np.maximum(1, flows / offered[ports])) * (flows > 1.5)
             capacity[ports] = 1 / (1 + np.minimum(lost, offered[ports] - 1))
+            if self.sprays:  # marks between switches steer the packets, and throttle nobody
+                trunks = np.flatnonzero(wires.is_trunk)
+                queue_bits = _STEERING_QUEUE * self.marks_above_bits
+                capacity[trunks] = 1 / (
+                    1 + queue_bits / np.maximum(carried_bits[trunks], queue_bits / _UNEVEN)
+                )
             return fair_levels(claims, capacity, ceilings)
         levels = fair_levels(claims, capacity, ceilings)
         backs_up = carried_bits * excess > (self.pauses_above_bits or 0)
         full = backs_up & (claims.load(levels, wires.resources) > 0.99)
         return fair_levels(claims, capacity, np.minimum(ceilings, self._held_up(claims, levels, full)))
+
+    def _unchecked(self, at_servers: Claims, ceilings: Floats) -> Floats:
+        """The levels that the NICs alone would allow. A bundle's typical NIC runs ahead of its slowest."""
+        resources, tasks = self.wires.resources, len(ceilings)
+        levels = fair_levels(at_servers, np.ones(resources), ceilings)
+        task, nic, _ = at_servers.only(at_servers.resource < self.wires.ports)
+        busy = totals(task, at_servers.load(levels, resources)[nic], tasks)
+        ahead = np.divide(np.bincount(task, minlength=tasks), busy, out=np.ones(tasks), where=busy > 0)
+        return np.minimum(ceilings, levels * ahead)
 
     def _held_up(self, claims: Claims, levels: Floats, full: Flags) -> Floats:
         """A full port stops the links that feed it, so all who share those go at the pace of its flows."""

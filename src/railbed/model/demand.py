@@ -82,6 +82,16 @@ class Sending:
             0, totals(transfers.bundle, transfers.laps * step_s, bundles) - self._tail_s
         )
 
+    def thin_out(self) -> None:
+        """For a job with the fabric to itself: of scale-up links with equal loads, one stands for all."""
+        marks = np.random.default_rng(0).random(len(self._flow_bits))
+        for place in (-2, -1):
+            keys, bits = self._fixed[place]
+            bundle, resource = np.divmod(keys, self._resources)
+            _, firsts = np.unique(totals(resource, bits * marks[bundle], 0), return_index=True)
+            kept = np.isin(resource, firsts, kind="table")
+            self._fixed[place] = keys[kept], bits[kept]
+
     def demand(self, paths: Iterable[Crossings]) -> Demand:
         keys, bits = summed(*map(np.concatenate, zip(*self._fixed, *map(self._summed, paths), strict=True)))
         bundle, resource = np.divmod(keys, self._resources)

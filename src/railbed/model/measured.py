@@ -9,7 +9,7 @@ from railbed.audit.nccl_results import NcclRun, read_nccl_results
 from railbed.collectives.catalogue import COLLECTIVES
 from railbed.errors import InputError
 from railbed.fabric.graph import Fabric, Gpu, counted
-from railbed.model.conditions import Condition
+from railbed.model.conditions import HEALTHY
 from railbed.model.prediction import outcomes
 from railbed.model.wires import Wires
 from railbed.spec.workload import Workload
@@ -67,7 +67,7 @@ def beside_prediction(wires: Wires, measurement: Measurement, seeds: int | None)
     try:
         for size in predicted:
             workload = Workload.model_validate(job | {"size": size})
-            (outcome,) = outcomes(wires, workload, [Condition()], 0, seeds or _SEEDS)
+            (outcome,) = outcomes(wires, workload, [HEALTHY], 0, seeds or _SEEDS)
             predicted[size] = outcome.jobs[0].busbw_gbps
     except InputError as error:
         notes.append(f"no prediction: {error}")

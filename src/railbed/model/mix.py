@@ -4,11 +4,11 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from railbed.model.program import MAX_TRAINING_PASSES
+from railbed.model.limits import MAX_LANES, MAX_TRAINING_PASSES
 from railbed.spec.topology import Spec
 from railbed.spec.workload import Workload
 
-_EXPERTS = 64
+_EXPERTS = 128
 _JOB_SHARES = (4, 8, 8, 16, 16, 16, 16, *[32] * 8)
 """Each of the many jobs has one of this many parts of the servers."""
 
@@ -19,7 +19,7 @@ def default_mix(spec: Spec, *, spray: bool = False, queue_pairs: int = 1) -> dic
             "one server sends nothing through a fabric, so there is nothing to compare", "servers"
         )
     microbatches = max(1, min(8, MAX_TRAINING_PASSES // 8 // spec.gpus))
-    experts = spec.rails * min(spec.servers, max(2, _EXPERTS // spec.rails))
+    experts = spec.rails * min(spec.servers, max(2, min(_EXPERTS, MAX_LANES // 4 // spec.gpus) // spec.rails))
     dense = {
         **{"tensor": spec.rails, "pipeline": 2, "data": spec.servers // 2, "microbatches": microbatches},
         **{"compute": 0.16 / microbatches, "gradient_size": "2GiB"},

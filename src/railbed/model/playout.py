@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from railbed.model.program import Program
 
 SLACK = 0.02
 """A bundle's start or end may go unnoticed by the others for this share of its own time."""
+_UNSTRETCHED_ITERATIONS = 24
 _TASK = np.dtype(
     [
         ("job", int),
@@ -22,6 +24,7 @@ _TASK = np.dtype(
         ("start_s", float),
         ("since_s", float),
         ("left", float),
+        ("stretch", float),
     ]
 )
 
@@ -37,6 +40,11 @@ class Player:
     stretch: float = 1.0
     """One iteration stands for this many, so that a short job beside a long one takes few events."""
     times_s: list[float] = field(default_factory=list)
+    _stretches: list[float] = field(default_factory=list)
+
+    @property
+    def mean_s(self) -> float:
+        return fmean(self.times_s, self._stretches)
 
     def __post_init__(self) -> None:
         self._followers: list[list[int]] = [[] for _ in self.program.activities]
@@ -86,6 +94,9 @@ class Player:
             ended = []
         if not self._open:
             self.times_s.append((max(clock_s) - self._start_s) / self.stretch)
+            self._stretches.append(self.stretch)
+            if len(self.times_s) > _UNSTRETCHED_ITERATIONS:  # the others are slower than they are alone
+                self.stretch *= 1.2
         return starting
 
 
@@ -94,17 +105,16 @@ def play(players: Sequence[Player], congestion: Congestion, iterations: int) -> 
     demand = together([player.demand for player in players]) if players[1:] else players[0].demand
     sizes = [len(player.demand.flow_bits) for player in players]
     firsts = np.cumsum([0, *sizes]).tolist()
-    stretch = np.repeat([player.stretch for player in players], sizes)
-    count = np.bincount(demand.bundle, minlength=len(stretch))
+    count = np.bincount(demand.bundle, minlength=firsts[-1])
     first_claim, share = np.cumsum(count) - count, demand.busy_s / demand.flow_bits[demand.bundle]
-    alone_s = stretch * np.maximum(demand.least_s, largest(demand.bundle, demand.busy_s, len(stretch)))
-    ceilings = demand.flow_bits * stretch / alone_s
+    alone_s = np.maximum(demand.least_s, largest(demand.bundle, demand.busy_s, firsts[-1]))
+    ceilings = demand.flow_bits / np.maximum(demand.least_s, 1e-15)
 
     tasks, now_s = np.zeros(0, _TASK), 0.0
     starting = [(job, *each) for job, player in enumerate(players) for each in player.begin(0)]
     while any(len(player.times_s) < iterations for player in players):
         new = [
-            (job, activity, firsts[job] + bundle, start_s, start_s, 1.0)
+            (job, activity, firsts[job] + bundle, start_s, start_s, 1.0, players[job].stretch)
             for job, activity, start_s in starting
             for bundle in players[job].program.activities[activity].bundles
         ]
@@ -117,15 +127,17 @@ def play(players: Sequence[Player], congestion: Congestion, iterations: int) -> 
         index, task = runs(first_claim[bundle], count[bundle])
         claims = Claims(task, demand.resource[index], share[index])
         bits = demand.flow_bits[bundle]
-        pace = congestion.levels(claims, ceilings[bundle], bits) / bits / stretch[bundle]
+        pace = congestion.levels(claims, ceilings[bundle], bits) / bits / tasks["stretch"]
         end_s = tasks["since_s"] + tasks["left"] / pace
-        next_start_s = (waiting["start_s"] + SLACK * alone_s[waiting["bundle"]]).min(initial=np.inf)
+        next_start_s = (waiting["start_s"] + SLACK * waiting["stretch"] * alone_s[waiting["bundle"]]).min(
+            initial=np.inf
+        )
         now_s = max(now_s, min((end_s + SLACK * (end_s - tasks["start_s"])).min(), next_start_s))
 
         done = end_s <= now_s
         tasks["left"] -= pace * (now_s - tasks["since_s"])
         tasks["since_s"] = now_s
-        ends_s = (end_s + demand.tail_s[bundle] * stretch[bundle])[done].tolist()
+        ends_s = (end_s + demand.tail_s[bundle] * tasks["stretch"])[done].tolist()
         ended = zip(tasks["job"][done].tolist(), tasks["activity"][done].tolist(), ends_s, strict=True)
         starting = [
             (job, *each)

@@ -10,14 +10,15 @@ from railbed.collectives.schedule import groups
 from railbed.errors import InputError
 from railbed.experiment.definition import Experiment
 from railbed.fabric.build import cable_plan
+from railbed.model.cabling import as_cabled
 from railbed.model.conditions import Condition, conditions_of
+from railbed.model.limits import require_within_limits
 from railbed.model.program import Program, program_of
 from railbed.model.scene import Draw, Scene
 from railbed.model.wires import Wires
 from railbed.spec.topology import Spec
 from railbed.spec.workload import Workload
 
-MAX_GPUS = 131_072
 MAX_SEEDS = 1000
 _FEWEST_SEEDS, _MOST_SEEDS, _EFFORT = 5, 200, 2_000_000
 
@@ -85,8 +86,7 @@ class Prediction:
 
 
 def wires_of(spec: Spec) -> Wires:
-    if spec.gpus > MAX_GPUS:
-        raise spec.error(f"this spec has {spec.gpus:,} GPUs; the model's limit is {MAX_GPUS:,}", "servers")
+    require_within_limits(spec, Workload())
     return Wires(cable_plan(spec))
 
 
@@ -94,9 +94,11 @@ def predict(experiment: Experiment, seeds: int | None = None) -> Prediction:
     workload = experiment.traffic
     if not workload.jobs:
         raise experiment.error("there is no traffic to predict; give the experiment a job", "traffic")
-    wires = wires_of(experiment.topology)
-    found = outcomes(wires, workload, conditions_of(experiment, wires.fabric), experiment.seed, seeds)
-    return Prediction(experiment.name, wires.fabric.summary(), found, tuple(_notes(wires.spec, workload)))
+    require_within_limits(experiment.topology, workload)
+    fabric, cabling = as_cabled(experiment, cable_plan(experiment.topology))
+    wires = Wires(fabric)
+    found = outcomes(wires, workload, conditions_of(experiment, fabric, cabling), experiment.seed, seeds)
+    return Prediction(experiment.name, fabric.summary(), found, tuple(_notes(wires.spec, workload)))
 
 
 def outcomes(
@@ -105,6 +107,7 @@ def outcomes(
     """By default, as many seeds as take a few seconds."""
     if seeds is not None and not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds: expected 1 to {MAX_SEEDS:,}, not {seeds}")
+    require_within_limits(wires.spec, workload)
     placed, sizes = groups(wires.fabric, workload, seed), workload.jobs[0].sizes
     jobs: list[list[JobPrediction]] = [[] for _ in conditions]
     unused: list[float | None] = []

@@ -12,12 +12,8 @@ from railbed.collectives.lanes import Group
 from railbed.collectives.training import Operation, operations
 from railbed.fabric.graph import Gpu
 from railbed.model.arrays import Floats, totals
-from railbed.model.transfers import Transfers, joined, lane_count, transfers_of
+from railbed.model.transfers import Transfers, joined, transfers_of
 from railbed.model.wires import Wires
-
-MAX_LANES = 10_000_000
-MAX_TRAINING_PASSES = 262_144
-"""GPUs × microbatches."""
 
 
 class Activity(NamedTuple):
@@ -43,13 +39,8 @@ class Program:
 
 def program_of(wires: Wires, group: Group, size: int) -> Program:
     job, plan = group.job, group.job.training
-    if plan and plan.gpus * plan.microbatches > MAX_TRAINING_PASSES:
-        passes = f"{plan.gpus:,} GPUs × {plan.microbatches} microbatches"
-        raise plan.error(f"{passes} are past the model's limit of {MAX_TRAINING_PASSES:,}", "microbatches")
     step = operations(group, plan) if plan else [Operation(job.collective, tuple(group.ranks), size)]
     sending = Counter(each for each in step if each.kind != "compute" and not each.is_empty)
-    if (lanes := sum(lane_count(group, each) for each in sending)) > MAX_LANES:
-        raise job.error(f"job '{job.name}' has {lanes:,} connections; the model's limit is {MAX_LANES:,}")
     parts, bundles, repeats = [], {}, list[int]()
     for operation, count in sending.items():
         part = transfers_of(wires, group, operation)

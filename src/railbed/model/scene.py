@@ -1,13 +1,14 @@
 """Jobs that run side by side on a fabric in one state."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from railbed.collectives.schedule import no_path_in_design
-from railbed.model.balancing import Crossings, all_paths, one_path_each
+from railbed.collectives.wire import FULL_PACKET_BYTES
+from railbed.model.arrays import largest
+from railbed.model.balancing import Crossings, Trips, all_paths, one_path_each
 from railbed.model.conditions import Condition
 from railbed.model.congestion import Congestion
 from railbed.model.demand import Demand, Sending
@@ -22,6 +23,9 @@ from railbed.spec.transport import Transport
 _SHARED_ITERATIONS = 2
 _MOST_ITERATIONS_IN_ONE = 6
 """Of a short job, in one of the longest."""
+_UNSTEERED_BYTES = 128 * FULL_PACKET_BYTES
+"""A spraying NIC goes twice round its ports before the marks have told it which to rest."""
+_NIC_QUEUE_BYTES = 7 * FULL_PACKET_BYTES
 
 
 class Draw(NamedTuple):
@@ -49,11 +53,14 @@ class Scene:
                 rate_bps[: wires.ports], 4 * transport.buffer / spec.latency.hop, out=rate_bps[: wires.ports]
             )
         self._sprays = spec.adaptive_routing if infiniband else transport.load_balancing == "spray"
-        self._adapts = infiniband or transport.ecn
+        steered = bool(impact) and (infiniband or transport.ecn)  # in a healthy fabric, even is best
+        self._unsteered_bits = np.inf if not steered else 0 if infiniband else 8 * _UNSTEERED_BYTES
         self._hashes = not (self._sprays or infiniband)
         marks = 8 * transport.ecn_max if transport.ecn and not infiniband else None
         pauses = 8 * transport.pfc_xoff if infiniband or (transport.pfc and not transport.ecn) else None
-        self._congestion = Congestion(wires, marks, pauses if len(self._programs) > 1 else None, rate_bps)
+        self._congestion = Congestion(
+            wires, marks, pauses if len(self._programs) > 1 else None, rate_bps, self._sprays
+        )
 
         out = impact.out_links(wires.fabric)
         # A drained switch is a last resort.
@@ -63,6 +70,8 @@ class Scene:
             self.sendings = dict(self._sendings())
             if not self.failures:
                 break
+        for sending in self.sendings.values() if len(self.sendings) == 1 else ():
+            sending.thin_out()
 
     @property
     def depends_on_chance(self) -> bool:
@@ -86,7 +95,10 @@ class Scene:
         if len(demands) > 1:
             periods_s = {name: alone_s[name] + gaps_s[name] for name in demands}
             shortest_s = max(periods_s.values()) / _MOST_ITERATIONS_IN_ONE
-            shared_s = self._times_s(demands, {name: max(1, shortest_s / s) for name, s in periods_s.items()})
+            shared_s = self._times_s(
+                self._behind_each_other(demands),
+                {name: max(1, shortest_s / s) for name, s in periods_s.items()},
+            )
         uplinks, busy = np.flatnonzero(self._wires.is_uplink), 0.0
         for name, demand in demands.items():
             own = np.isin(demand.resource, uplinks, kind="table")
@@ -94,10 +106,27 @@ class Scene:
             busy += float(busy_s) / (shared_s[name] + gaps_s[name])
         return Draw(alone_s, shared_s, busy / len(uplinks) if len(uplinks) else None)
 
-    def _paths(self, sending: Sending, chance: np.random.Generator) -> Iterable[Crossings]:
-        if self._sprays:
-            return all_paths(self._routes, sending.trips, self._rate_bps if self._adapts else None)
-        return one_path_each(self._routes, sending.trips, chance if self._hashes else None)
+    def _paths(self, sending: Sending, chance: np.random.Generator) -> Iterator[Crossings]:
+        trips = sending.trips
+        if not self._sprays:
+            yield from one_path_each(self._routes, trips, chance if self._hashes else None)
+            return
+        even_bits = np.minimum(trips.bits, self._unsteered_bits)
+        for bits, rate_bps in ((even_bits, None), (trips.bits - even_bits, self._rate_bps)):
+            part = Trips._make(column[bits > 0] for column in trips._replace(bits=bits))
+            yield from all_paths(self._routes, part, rate_bps)
+
+    def _behind_each_other(self, demands: dict[str, Demand]) -> dict[str, Demand]:
+        """On a NIC that jobs share, a message waits for the packets that the NIC has already taken."""
+        wires, jobs = self._wires, np.zeros(self._wires.resources)
+        for demand in demands.values():
+            jobs[demand.resource] += 1
+        wait_s, nics = np.zeros(wires.resources), wires.nic_port[jobs[wires.nic_port] > 1]
+        wait_s[nics] = 8 * _NIC_QUEUE_BYTES / self._rate_bps[nics]
+        return {
+            name: own._replace(tail_s=own.tail_s + largest(own.bundle, wait_s[own.resource], len(own.tail_s)))
+            for name, own in demands.items()
+        }
 
     def _times_s(self, demands: dict[str, Demand], stretches: dict[str, float]) -> dict[str, float]:
         players = {
@@ -105,7 +134,7 @@ class Scene:
             for name, demand in demands.items()
         }
         play(list(players.values()), self._congestion, 1 if len(players) == 1 else _SHARED_ITERATIONS)
-        return {name: fmean(player.times_s) for name, player in players.items()}
+        return {name: player.mean_s for name, player in players.items()}
 
     def _sendings(self) -> Iterator[tuple[str, Sending]]:
         for name, program in self._programs.items():

@@ -1,6 +1,6 @@
 """The lanes of a collective as columns, grouped into bundles whose lanes advance in step.
 
-Rings and all-to-alls have too many lanes to make one by one. Tests hold their columns to the lab's lanes.
+Rings, trees and all-to-alls have too many lanes to make one by one. Tests hold these to the lab's.
 """
 
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from railbed.collectives.lanes import Group, Lane, aligned
+from railbed.collectives.lanes import Group, aligned, pipeline_steps
 from railbed.collectives.point_to_point import all_to_all_sizes
 from railbed.collectives.training import Operation
+from railbed.collectives.tree import double_tree
 from railbed.model.arrays import Floats, Ints
 from railbed.model.wires import Wires
 
@@ -42,29 +43,20 @@ def joined(parts: Sequence[Transfers]) -> Transfers:
     return Transfers(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def lane_count(group: Group, operation: Operation) -> int:
-    """Before any is made. A tree's are made one by one, which costs several times as much."""
-    count = len(operation.gpus)
-    if operation.kind in ("send-receive", "incast", "next-stage", "all-to-all"):
-        return count * count if operation.kind == "all-to-all" else count
-    channels = group.job.channels or max(map(len, group.of(operation.gpus).by_domain()))
-    is_tree = operation.kind == "all-reduce" and group.job.algorithm == "tree"
-    return count * channels * (4 if is_tree else 1)
-
-
 def transfers_of(wires: Wires, job: Group, operation: Operation) -> Transfers:
     kind, group = operation.kind, job.of(operation.gpus)
     if kind == "all-reduce" and wires.spec.in_network_reduction and len(group.by_domain()) > 1:
         return _reduced_in_switches(wires, group, operation.size)
-    if kind in _RING_ROUNDS and not (kind == "all-reduce" and job.job.algorithm == "tree"):
+    if kind == "all-reduce" and job.job.algorithm == "tree":
+        return _trees(wires, group, operation.size)
+    if kind in _RING_ROUNDS:
         return _rings(wires, group, operation.size, _RING_ROUNDS[kind])
     if kind == "all-to-all":
         return _all_to_all(wires, group, operation.size)
     lanes = operation.lanes(job)
-    order, fills = np.arange(len(lanes)), np.zeros(len(lanes))
-    if kind in ("all-reduce", "broadcast"):
+    order = np.arange(len(lanes))
+    if kind == "broadcast":
         bundle = np.array([lane.channel for lane in lanes])
-        fills[_longest_chains(lanes)] = 1
     elif plan := job.job.training:
         bundle = order // plan.tensor
     else:
@@ -78,41 +70,65 @@ def transfers_of(wires: Wires, job: Group, operation: Operation) -> Transfers:
         np.array([lane.steps for lane in lanes]),
         np.array([lane.step_bytes for lane in lanes], float),
         np.zeros(len(lanes)),
-        fills,
+        np.full(len(lanes), float(kind == "broadcast")),
     )
 
 
-def _longest_chains(lanes: Sequence[Lane]) -> list[int]:
-    """In each channel. A step through the fabric counts as ten inside a domain."""
-    lengths = [0] * len(lanes)
+def _channels(wires: Wires, group: Group) -> tuple[Ints, Ints]:
+    """`Group.channels` with a row for each channel, and the size of each domain in a row."""
+    domains = group.by_domain()
+    gpus, widths = wires.numbers([gpu for own in domains for gpu in own]), np.array(list(map(len, domains)))
+    first, width = np.repeat(np.cumsum(widths) - widths, widths), np.repeat(widths, widths)
+    turns = np.arange(group.job.channels or widths.max())[:, None]
+    return gpus[first + (np.arange(len(gpus)) - first + turns) % width], widths
 
-    def length(index: int) -> int:
-        if not lengths[index]:
-            lane = lanes[index]
-            lengths[index] = max([0, *[length(need.lane) for need in lane.needs]]) + (10 if lane.nic else 1)
-        return lengths[index]
 
-    ends = {lanes[index].channel: index for index in sorted(range(len(lanes)), key=length)}
-    chain = []
-    for index in ends.values():
-        chain.append(index)
-        while needs := lanes[chain[-1]].needs:
-            chain.append(max((need.lane for need in needs), key=length))
-    return chain
+def _trees(wires: Wires, group: Group, size: int) -> Transfers:
+    orders, widths = _channels(wires, group)
+    (channels, count), heads = orders.shape, np.cumsum(widths) - widths
+    share, halves = size / channels / 2, []
+    steps = pipeline_steps(share)
+    for half, tree in enumerate(double_tree(len(widths))):
+        above = np.arange(count) - 1
+        above[heads] = [heads[tree[domain]] if domain in tree else -1 for domain in range(len(widths))]
+        child = np.flatnonzero(above >= 0)
+        lower, upper = np.concatenate([child, above[child]]), np.concatenate([above[child], child])
+        remote = np.tile(np.isin(child, heads), 2)
+        lanes = channels * len(lower)
+        halves.append(
+            Transfers(
+                np.repeat(2 * np.arange(channels) + half, len(lower)),
+                orders[:, lower].ravel(),
+                orders[:, upper].ravel(),
+                np.where(remote, orders[:, lower], LOCAL).ravel(),
+                np.full(lanes, steps),
+                np.full(lanes, float(aligned(share / steps))),
+                np.zeros(lanes),
+                np.tile(np.isin(child, _deepest_branch(above, heads + widths - 1)), 2 * channels).astype(
+                    float
+                ),
+            )
+        )
+    return joined(halves)
+
+
+def _deepest_branch(above: Ints, tips: Ints) -> Ints:
+    """The places from one of the `tips` up to the root. -1 is above the root."""
+    levels = [tips]
+    while (levels[-1] >= 0).any():
+        levels.append(np.where(levels[-1] >= 0, above[levels[-1]], -1))
+    return np.array(levels)[:, np.argmax(levels[-2])]
 
 
 def _rings(wires: Wires, group: Group, size: int, rounds: int) -> Transfers:
-    domains = group.by_domain()
-    gpus, widths = wires.numbers([gpu for own in domains for gpu in own]), np.array(list(map(len, domains)))
-    count, channels = len(gpus), group.job.channels or int(widths.max())
-    first, width = np.repeat(np.cumsum(widths) - widths, widths), np.repeat(widths, widths)
-    place = np.arange(count) - first
-    rings = gpus[first + (place + np.arange(channels)[:, None]) % width]
+    rings, widths = _channels(wires, group)
+    (channels, count), ends = rings.shape, np.cumsum(widths)
+    first = np.repeat(ends - widths, widths)
     exits = rings if group.job.cross_nic == 1 else rings[:, first]
-    nics = np.where((place == width - 1) & (len(domains) > 1), exits, LOCAL)
+    nics = np.where(np.isin(np.arange(count), ends - 1) & (len(widths) > 1), exits, LOCAL)
     steps, lanes = rounds * (count - 1), count * channels
     # Channels that all stay in one domain share the same links, and so end together.
-    merged = 1 if len(domains) > 1 else channels
+    merged = 1 if len(widths) > 1 else channels
     return Transfers(
         np.repeat(np.arange(channels) // merged, count),
         rings.ravel(),

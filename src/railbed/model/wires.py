@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from railbed.collectives.ideal import port_rate_bps
+from railbed.collectives.ideal import nic_rate_bps
 from railbed.fabric.graph import COMPUTE, Fabric, Gpu
 from railbed.model.arrays import Ints
 
@@ -36,9 +36,8 @@ class Wires:
         self.rate_bps = np.full(self.resources, float(self.spec.scale_up_speed))
         for name, network in ({COMPUTE: self.spec} | self.spec.side_networks).items():
             self.rate_bps[: self.ports][networks == name] = network.link_speed
-        nics_bps = [port_rate_bps(fabric, port) for port in fabric.ports_of["server0"]]
-        for ends in (self.nic_port, self.nic_port ^ 1):
-            self.rate_bps[ends] = np.tile(nics_bps, self.spec.servers)
+        gpu_ports = self.nic_port[networks[self.nic_port] == COMPUTE]
+        self.rate_bps[gpu_ports] = self.rate_bps[gpu_ports ^ 1] = nic_rate_bps(fabric)
 
     def numbers(self, gpus: Sequence[Gpu]) -> Ints:
         return np.array([server * self.per_server + rail for server, rail in gpus], np.int32)

@@ -12,6 +12,7 @@ from rich.text import Text
 from railbed.fabric.graph import counted
 from railbed.model.sizing import Item, NetworkSize, Sizing
 from railbed.report.planning_tables import figure, table
+from railbed.report.spreadsheet import as_text
 from railbed.spec.units import rate_text
 
 BOM_VERSION = 1
@@ -50,12 +51,6 @@ def fields(sizing: Sizing) -> dict[str, Any]:
     return totals(sizing) | {"networks": networks, "items": list(map(dataclasses.asdict, sizing.items))}
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    plain = " ".join(cell.split())
-    return f"'{plain}" if plain.startswith(("=", "+", "-", "@")) else plain
-
-
 def _speed(item: Item) -> str:
     return rate_text(item.speed_bps) if item.speed_bps else ""
 
@@ -73,7 +68,7 @@ def bill_of_materials(sizing: Sizing) -> str:
         (
             *(item.network, item.use, item.kind, _speed(item), item.quantity, round(item.metres) or ""),
             *(f"{item.cost / item.quantity:.2f}", f"{item.cost:.2f}", sizing.currency, f"{item.power_w:.1f}"),
-            *(_as_text(item.source), BOM_VERSION),
+            *(as_text(item.source), BOM_VERSION),
         )
         for item in sizing.items
     )

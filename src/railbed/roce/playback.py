@@ -16,7 +16,7 @@ from railbed.roce.sender import Sender
 LANE_BITS = 20
 """A message's immediate data is its program's number and then its lane's."""
 _SCALE_UP_WINDOW = 2
-"""Steps of a lane that may be under way, so that channels take turns on a scale-up link."""
+"""Steps under way of a lane that waits for no other, so that channels take turns on a scale-up link."""
 
 
 class ScaleUp:
@@ -50,7 +50,7 @@ class Playback:
         for index in self._own:
             for need in self._lanes[index].needs:
                 self._waiting[need.lane].append(index)
-            if not self._flows[index]:
+            if not (self._flows[index] or self._lanes[index].needs):
                 self._waiting[index].append(index)
         self._arrivals = sum(lane.steps for lane in self._lanes if lane.target.server in local)
         self._reset()
@@ -117,7 +117,7 @@ class Playback:
         if allowed > 0 and lane.source in self._late:
             self._wanted_at.setdefault(lane.source, when)
             return
-        if not self._flows[index]:
+        if not (self._flows[index] or lane.needs):
             allowed = min(allowed, self._delivered[index] + _SCALE_UP_WINDOW)
         while self._launched[index] < allowed:
             self._launched[index] += 1

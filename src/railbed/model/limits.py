@@ -1,0 +1,37 @@
+"""What is too large for the model, told from the spec and the workload before anything is built."""
+
+from railbed.spec.topology import Spec
+from railbed.spec.workload import Job, Workload
+
+MAX_GPUS = 131_072
+MAX_LANES = 10_000_000
+MAX_TRAINING_PASSES = 262_144
+"""GPUs × microbatches."""
+
+
+def require_within_limits(spec: Spec, workload: Workload) -> None:
+    if spec.gpus > MAX_GPUS:
+        raise spec.error(f"this spec has {spec.gpus:,} GPUs; the model's limit is {MAX_GPUS:,}", "servers")
+    lanes = 0
+    for job in workload.jobs:
+        if (plan := job.training) and plan.gpus * plan.microbatches > MAX_TRAINING_PASSES:
+            passes = f"{plan.gpus:,} GPUs × {plan.microbatches} microbatches"
+            raise plan.error(
+                f"{passes} are past the model's limit of {MAX_TRAINING_PASSES:,}", "microbatches"
+            )
+        if (lanes := lanes + _most_lanes(spec, job)) > MAX_LANES:
+            raise job.error(
+                f"job '{job.name}' makes {lanes:,} connections; the model's limit is {MAX_LANES:,}"
+            )
+
+
+def _most_lanes(spec: Spec, job: Job) -> int:
+    domain = spec.rails * spec.servers_per_domain if job.network == "compute" else 1
+    per_channel = 4 if job.algorithm == "tree" else 1
+    if plan := job.training:
+        channels = (job.channels or plan.tensor) + (job.channels or max(1, domain // plan.tensor))
+        return plan.gpus * (per_channel * channels + plan.expert)
+    everyone = spec.gpus if job.network == "compute" else spec.servers
+    ranks = min(job.gpus or everyone, everyone) if isinstance(job.placement, str) else len(job.placement)
+    per_rank = {"all-to-all": ranks, "send-receive": 1, "incast": 1}
+    return ranks * per_rank.get(job.collective, per_channel * (job.channels or min(domain, ranks)))

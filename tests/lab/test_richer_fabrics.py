@@ -1,0 +1,78 @@
+"""Small instances of the larger designs, on which the model is also held to real packets."""
+
+import pytest
+from support import must
+
+import railbed
+from railbed.api.planning import predict
+from railbed.checks.storage_isolation import storage_isolation
+from railbed.experiment.definition import Experiment
+
+CHECKS = ["rail-locality", "ecmp-spread", "failure-isolation", "reachability", "routing", "no-loops"]
+RING = {"size": "256KiB", "iterations": 1}
+STORING = [
+    RING,
+    {"name": "checkpoint", "collective": "incast", "size": "512KiB", "network": "storage", "iterations": 1},
+]
+
+
+def run(lab, traffic, faults=()):
+    """The record, once the model has been seen to agree with it under some seed."""
+    traffic = traffic | {"transport": {"ecn": False}}  # DCQCN would make a single run vary
+    experiment = Experiment.model_validate(
+        {"topology": lab.fabric.spec, "traffic": traffic, "faults": faults, "expect": CHECKS}
+    )
+    record = railbed.run(experiment, on=lab)
+    railbed.assert_passes(record)
+    for measured, predicted in zip(record.jobs, predict(experiment).jobs, strict=True):
+        assert min(abs(time / measured.time_fabric_s - 1) for time in predicted.times_fabric_s) < 0.15
+    return record
+
+
+def switches_crossed(record):
+    ports = (record.fabric.ports[seen.port] for flow in record.flows if flow.job for seen in flow.sightings)
+    return {port.near.node for port in ports if record.fabric.by_name[port.near.node].asn}
+
+
+def test_three_tiers_carry_a_ring_between_pods_round_a_dead_core():
+    with railbed.lab("three-tiers") as lab:
+        crossed = switches_crossed(run(lab, RING, [{"switch-down": "core0"}]))
+    assert crossed & {"core1", "core2", "core3"}
+    assert "core0" not in crossed
+
+
+def test_a_butterfly_goes_round_a_dead_link_in_its_rail_and_fails_when_routed_over_another():
+    with railbed.lab("butterfly") as lab:
+        run(lab, RING, [{"link-down": ["leaf-u0-r0", "leaf-u1-r0"]}])
+        target = lab.fabric.nic(lab.fabric.gpus[6]).near.address
+        for leaf, peer in (("leaf-u0-r0", "leaf-u0-r1"), ("leaf-u0-r1", "leaf-u1-r1")):
+            must(
+                lab, leaf, f"ip route add {target} via {lab.fabric.ports_between(leaf, peer)[0].far.address}"
+            )
+        result = railbed.rail_locality(lab.run(railbed.all_reduce("64KiB", iterations=1)))
+    assert result.verdict == "fail"
+    assert "crossed leaf-u0-r1" in result.reason
+
+
+def test_a_dual_homed_job_survives_a_dead_leaf_and_a_domain_keeps_its_own_traffic():
+    with railbed.lab("dual-homed") as lab:
+        record = run(lab, RING, [{"switch-down": "leaf-u0-r0-p0"}])
+    data = [flow for flow in record.flows if flow.kind == "data"]
+    assert {flow.source.rail for flow in data if flow.source.server < 4} == {1}
+    assert {flow.source.rail for flow in data if flow.source.server >= 4} == {0, 1}
+    assert all(flow.source.server // 2 != flow.target.server // 2 for flow in data)
+
+
+def test_storage_traffic_on_its_own_network_leaves_a_collective_alone():
+    with railbed.lab("side-networks") as lab:
+        record = run(lab, {"jobs": STORING})
+    assert storage_isolation(record).passed
+    assert record.job("checkpoint").busbw_gbps == pytest.approx(200 * 4096 / 4178, rel=0.1)
+
+
+def test_storage_traffic_on_the_compute_fabric_fails():
+    with railbed.lab({"design": "rail-only", "servers": 4, "rails": 2}) as lab:
+        result = storage_isolation(lab.run({"jobs": STORING}))
+    assert result.verdict == "fail"
+    assert "on the compute network; the spec has no storage network" in result.reason
+    assert "× its time alone; the limit is 1.05×" in result.reason
