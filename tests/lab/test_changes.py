@@ -1,6 +1,6 @@
 """The catalogue: bad changes turn the gate red with the right culprit, and harmless ones leave it green.
 
-Without RAILBED_ALL_CHANGES, one of each way to apply a change is run. `./run gate` runs all.
+Without RAILBED_ALL_CHANGES, a few are run. `./run gate` runs all.
 """
 
 import os
@@ -13,7 +13,12 @@ import railbed
 from railbed.experiment.definition import Experiment
 from railbed.spec.yaml_reader import read_yaml
 
-USUAL = {"wrong-peer-asn-on-one-uplink", "static-route-loops", "a-whole-config-in-mid-run"}
+USUAL = {
+    "wrong-peer-asn-on-one-uplink",
+    "static-route-loops",
+    "planes-bridged-by-a-server",
+    "a-whole-config-in-mid-run",
+}
 HAS_SEEDS = Path("/proc/sys/net/ipv4/fib_multipath_hash_seed").exists()
 
 

@@ -1,6 +1,7 @@
 """Everything that the page shows of one record."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -86,7 +87,11 @@ class Panel:
         frames, start_s = [], 0.0
         for sample, end_s in enumerate(series.ends_wall_s):
             now = [values[sample] for values in loads]
-            faults = [fault for fault in self.record.faults if fault.holds((start_s + end_s) / 2)]
+            faults = [
+                fault
+                for fault in self.record.faults
+                if (fault.start_wall_s or 0) < end_s and start_s < (fault.end_wall_s or math.inf)
+            ]
             out = combined(fault.impact for fault in faults).out_links(fabric)
             busiest = heapq.nlargest(_BUSIEST, range(len(now)), key=now.__getitem__)
             frames.append(

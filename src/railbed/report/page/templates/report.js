@@ -33,7 +33,7 @@ for (const source of document.querySelectorAll("script[data-run]")) {
     caption.textContent = chosen.caption;
     if (slider && "at" in chosen) {
       const first = frames.findIndex((frame) => frame.time > chosen.at);
-      slider.value = first < 0 ? frames.length - 1 : first + 1;
+      slider.value = first < 0 ? frames.length - 1 : first;
       showFrame();
     }
   };
