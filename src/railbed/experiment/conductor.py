@@ -25,7 +25,7 @@ from railbed.experiment.shaping import Shaper
 from railbed.experiment.slow_forwarding import frames_not_copied, with_copying_losses
 from railbed.experiment.surveyor import Surveyor
 from railbed.experiment.traffic import Rig, Traffic
-from railbed.record.record import RECORD_VERSION, Fidelity, Record
+from railbed.record.record import RECORD_VERSION, Fidelity, PortCounts, Record
 from railbed.roce import protocol
 from railbed.runtime.home import LabState
 from railbed.runtime.worker import progress
@@ -98,7 +98,7 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
         environment=environment | {"ecn_marks": "in packets" if rig.congestion.rewrites else "noted"},
         expect={name: limits.model_dump(mode="json") for name, limits in experiment.expect.items()},
         workload=workload,
-        fidelity=_fidelity(rig, traffic, counts, length_s),
+        fidelity=_fidelity(rig, traffic, counts, length_s, ports if workload.transport.pfc else ()),
         timing=cuts.timing,
         phases=phases,
         faults=rig.faults.faults,
@@ -117,7 +117,15 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
     )
 
 
-def _fidelity(rig: Rig, traffic: Traffic, counts: Sequence[protocol.Counts], length_s: float) -> Fidelity:
+def _fidelity(
+    rig: Rig,
+    traffic: Traffic,
+    counts: Sequence[protocol.Counts],
+    length_s: float,
+    with_pfc: Sequence[PortCounts],
+) -> Fidelity:
+    # Once a watchdog ignores pauses, a lossless queue may overflow as a real one would.
+    trusted = not any(port.watchdog_trips for port in with_pfc)
     runs = [run for run in traffic.runs if run.wall_s]
     late = [*(run.late_s / run.wall_s for run in runs), *(agent.late_s / length_s for agent in counts)]
     return Fidelity(
@@ -126,4 +134,5 @@ def _fidelity(rig: Rig, traffic: Traffic, counts: Sequence[protocol.Counts], len
         longest_stall_wall_s=max(agent.longest_stall_s for agent in counts),
         socket_drops=sum(agent.socket_drops for agent in counts),
         fault_delay_wall_s=rig.faults.delay_s,
+        late_pause_drops=sum(port.lossless_drops for port in with_pfc if trusted),
     )

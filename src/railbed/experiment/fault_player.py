@@ -16,7 +16,7 @@ from railbed.runtime import commands, wires
 from railbed.runtime.frr import Frr
 from railbed.runtime.home import LabState
 
-_BFD_DEADLINE_S, _POLL_S, _PREPARE_S = 5, 0.1, 0.4
+_BFD_DEADLINE_S, _POLL_S, _PREPARE_S = 5, 0.1, 2
 
 
 class FaultPlayer:
@@ -68,7 +68,11 @@ class FaultPlayer:
             self.delay_s = max(self.delay_s, time.monotonic() - origin - moment)
 
         for moment in self._plan.moments:
-            if stop.wait(origin + moment - _PREPARE_S - time.monotonic()):
+            # A daemon's config is saved before it is killed.
+            kills = any(
+                f.start_wall_s == moment and (f.impact.crashed or f.impact.off) for f in self._plan.faults
+            )
+            if stop.wait(origin + moment - _PREPARE_S * kills - time.monotonic()):
                 return
             before = self.impact
             self._hold(

@@ -122,11 +122,17 @@ class Fidelity:
     longest_stall_wall_s: float
     socket_drops: int
     fault_delay_wall_s: float
+    late_pause_drops: int = 0
+    """Of lossless queues that filled before the lab, which emulates PFC, had paused their senders."""
 
     @property
     def problem(self) -> str | None:
         if self.socket_drops:
             return f"the lab was too slow to take {self.socket_drops:,} packets"
+        if self.late_pause_drops:
+            return (
+                f"the lab's PFC came too late for {self.late_pause_drops:,} packets (a larger buffer helps)"
+            )
         if self.late_share > LATE_SHARE_LIMIT:
             return (
                 f"the lab ran late for {self.late_share:.1%} of the time (the "

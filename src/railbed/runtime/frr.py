@@ -1,9 +1,15 @@
 """A switch's routing daemons: asking them, configuring them, ending and starting them."""
 
+import contextlib
+import itertools
 import json
+import os
 import re
+import signal
 import subprocess
+import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from railbed.errors import LabError
@@ -15,13 +21,6 @@ from railbed.runtime.lifecycle import runtime_of
 DAEMONS = ("mgmtd", "zebra", "staticd", "bfdd", "bgpd")
 """In the order that they start."""
 _TIMEOUT_S = 60
-
-_KILL = """
-pid=$(cat /var/run/frr/$1.pid 2>/dev/null) || exit 0
-kill -9 $pid 2>/dev/null
-while kill -0 $pid 2>/dev/null && [ -e /proc/$pid/exe ]; do sleep 0.01; done
-rm -f /var/run/frr/$1.pid /var/run/frr/$1.vty
-"""
 
 
 class Frr:
@@ -67,9 +66,17 @@ class Frr:
         return rejected
 
     def kill(self, daemons: Iterable[str]) -> None:
-        for daemon in daemons:
-            supervised = ["supervisorctl", "signal", "KILL", daemon]
-            self._run(supervised if self._lab.runs_sonic(self._switch) else ["sh", "-c", _KILL, "sh", daemon])
+        """Through the node's own /proc, which holds no other process. Entering a container takes too long."""
+        processes = list(Path(f"/proc/{self._lab.pids[self._switch]}/root/proc").glob("[0-9]*"))
+        for daemon, process in itertools.product(daemons, processes):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if (process / "comm").read_text() == daemon + "\n":
+                    handle = os.open(process, os.O_RDONLY)
+                    try:
+                        signal.pidfd_send_signal(handle, signal.SIGKILL)
+                    finally:
+                        os.close(handle)
+                    _await_end(process)
 
     def start(self, daemons: Iterable[str]) -> None:
         """Those that are not running."""
@@ -103,6 +110,13 @@ class Frr:
             )
         except subprocess.TimeoutExpired:
             raise LabError(f"FRR on {self._switch} did not answer within {_TIMEOUT_S} s") from None
+
+
+def _await_end(process: Path) -> None:
+    """It may stay as a zombie, since a container's first process reaps nothing."""
+    deadline = time.monotonic() + _TIMEOUT_S
+    while time.monotonic() < deadline and any(any(task.glob("fd/*")) for task in process.glob("task/*")):
+        time.sleep(0.005)
 
 
 def _needed_by(config: str) -> list[str]:

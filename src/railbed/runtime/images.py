@@ -19,7 +19,7 @@ from railbed.spec.topology import Images
 
 HOST_PROGRAMS = ("sh", "cat", "dirname", "ip", "mkdir", "mount", "sleep", "touch")
 _DAEMONS = (f"/usr/lib/frr/{daemon}" for daemon in ("zebra", "bgpd", "bfdd", "staticd"))
-FRR_PROGRAMS = (*HOST_PROGRAMS, "rm", "vtysh", *_DAEMONS)
+FRR_PROGRAMS = (*HOST_PROGRAMS, "vtysh", *_DAEMONS)
 _FOR_PEOPLE = (
     *("bash", "cp", "date", "echo", "env", "false", "grep", "head", "hostname", "kill", "ls", "more"),
     *("ping", "ps", "rm", "sed", "ss", "sysctl", "tail", "tc", "tcpdump", "true"),
