@@ -15,8 +15,9 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1150, "height": 1200})
         page.goto(report.as_uri())
-        while "link-down" not in page.inner_text(".faults-now"):
+        while float(page.inner_text("output").split()[0]) < 3:
             page.get_by_role("slider").press("ArrowRight")
+        page.get_by_role("slider").blur()
         top, bottom = (page.evaluate(f"document.querySelectorAll('h2')[{n}].offsetTop") for n in (0, 2))
         page.screenshot(
             path=Path(__file__).with_suffix(".png"),

@@ -24,7 +24,7 @@ def lab(request):
 
 
 def lost(record):
-    return sum(flow.sent - flow.received for flow in record.flows)
+    return sum(flow.sent - flow.received for flow in record.flows if flow.kind != "reach")
 
 
 def test_a_healthy_fabric_passes_all_three_checks(lab):
@@ -33,6 +33,8 @@ def test_a_healthy_fabric_passes_all_three_checks(lab):
         (name, "pass") for name in THREE_CHECKS
     ]
     assert lost(record) == 0
+    assert "none of" in railbed.failure_isolation(record).reason
+    railbed.assert_passes(record, ["reachability", "routing", "path-mtu", "no-loops", "healthy-links"])
     assert cross_rail_share(record) == 0
     job = record.jobs[0]
     assert len(job.iterations) >= 2

@@ -40,8 +40,9 @@ def failure_isolation(record: Record, **settings: object) -> Result:
         return Result(NAME, "inconclusive", doubt)
     faults = [fault for fault in record.faults if timeline.links_of(fault) and not fault.repeat]
     if not faults:
-        lost = sum(flow.sent - flow.received for flow in record.flows)
-        total = counted(sum(flow.sent for flow in record.flows), "packet")
+        flows = [flow for flow in record.flows if timeline.at_start.connected(flow.source, flow.target)]
+        lost = sum(flow.sent - flow.received for flow in flows)
+        total = counted(sum(flow.sent for flow in flows), "packet")
         outcome = f"full lossy queues dropped {lost:,} of {total}" if lost else f"none of {total} was lost"
         return passed_if_trusted(NAME, record, f"nothing was taken down, and {outcome}")
     summaries = [_summary(record, timeline, probes, fault) for fault in faults]

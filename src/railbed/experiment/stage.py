@@ -124,12 +124,11 @@ class Stage:
                         # What ends after the other jobs have stopped did not share the fabric.
                         if not alone_now:
                             self._note(run, run.start_s, now_s)
+                        # What a fault made it send twice may still be under way.
+                        resent = bool(self._moments) and any(r.timeouts or r.naks for r in run.reports)
                         run.reports, run.start_s = [], None
                         run.next_start_s = now_s + run.schedule.job.gap * self.pace.dilation
-                        if (
-                            run.iterations and run.iterations[-1].disturbed
-                        ):  # what it sent twice is still under way
-                            run.next_start_s += _DUPLICATE_PACKETS * self.pace.mean_packet_s
+                        run.next_start_s += resent * _DUPLICATE_PACKETS * self.pace.mean_packet_s
 
     def _on_retry_exceeded(self, run: JobRun, flow: int, now_s: float) -> None:
         if flow in self.setup.programs[run.playing].all_flows:
