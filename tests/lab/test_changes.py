@@ -14,7 +14,6 @@ from railbed.experiment.definition import Experiment
 from railbed.spec.yaml_reader import read_yaml
 
 USUAL = {
-    "wrong-peer-asn-on-one-uplink",
     "static-route-loops",
     "planes-bridged-by-a-server",
     "a-whole-config-in-mid-run",

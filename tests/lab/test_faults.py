@@ -90,7 +90,8 @@ def test_link_failures_are_isolated_and_measured_one_by_one(lab):
 
     slow = check(record, "convergence-time", within="0.2s")
     assert slow.verdict == "fail"
-    assert "vanished between leaf-u0-r0 eth3 and spine0 eth1" in slow.reason
+    assert "after link-one-way leaf-u0-r0 spine0" in slow.reason
+    assert "spine0" in slow.culprits
     found = {each.symptom: each.evidence for each in railbed.suspects(replace(record, faults=()))}
     assert "leaf-u0-r0 eth3 to spine0 eth1 lost" in found["loss"]
     assert "none the other way" in found["loss"]
@@ -212,26 +213,14 @@ def test_overrides_are_undone_and_a_rejected_line_fails_the_run_with_its_number(
     assert state_of(lab) == before
 
 
-def test_a_link_that_stays_out_of_use_after_healing_fails_recovery(lab):
-    stays_shut = {
-        "nodes": "spine0",
-        "at": "0.7s",
-        "fragment": "router bgp\n neighbor {{ sessions[0].peer_address }} shutdown",
-    }
-    outage = fault("link-down", "spine0:eth1", at="0.5s", duration="0.5s")
-    result = check(lab.run(BURSTS, [outage], transport=QUICK_RETRY, overrides=[stays_shut]), "recovery")
-    assert result.verdict == "fail"
-    assert "after healing, leaf-u0-r0 eth3 to spine0 eth1 is not back in full use" in result.reason
-
-
 def test_congestion_stays_in_its_rail_with_pxn_and_not_without(lab):
-    def incast(pxn):
-        into_rail_1 = railbed.job(name="in", collective="incast", size="3MiB", iterations=1, root=1, pxn=pxn)
-        return lab.run([into_rail_1, railbed.all_reduce("96KiB", iterations=1)])
+    def incast(pxn, *others):
+        into_rail_1 = railbed.job(name="in", collective="incast", size="2MiB", iterations=1, root=1, pxn=pxn)
+        return lab.run([into_rail_1, *others])
 
-    record = incast(pxn=True)
+    record = incast(True, railbed.all_reduce("384KiB", iterations=1))
     railbed.assert_passes(record, [{"congestion-locality": {"rails": [1]}}, "lossless", "healthy-links"])
     assert check(record, "congestion-locality", rails=[0]).verdict == "fail"
-    spread = check(incast(pxn=False), "congestion-locality")
+    spread = check(incast(False), "congestion-locality")
     assert spread.verdict == "fail"
-    assert "leaf-u0-r1 eth1 (to server0)" in spread.reason or "leaf-u0-r1" in spread.culprits
+    assert "leaf-u0-r1" in spread.culprits

@@ -10,7 +10,7 @@ from support import ROOT, cli
 
 import railbed
 from railbed.record.flows import Outage
-from railbed.record.record import Rejection
+from railbed.record.record import Rejection, RouteGap
 from railbed.report.markdown import run_markdown
 
 
@@ -92,6 +92,13 @@ def test_a_check_without_its_evidence_is_inconclusive(record, name, reason):
 @pytest.mark.parametrize("name", ["convergence-time", "recovery"])
 def test_a_check_of_faults_is_inconclusive_without_one(green, name):
     assert railbed.judge(replace(green, faults=()), name).checks[0].verdict == "inconclusive"
+
+
+def test_a_link_that_stays_out_of_a_route_after_healing_fails_recovery(green):
+    port = green.fabric.ports_between("leaf-u0-r1", "spine0")[0]
+    gap = RouteGap(len(green.phases) - 1, port.id, "leaf-u1-r1", "10.1.0.8/29", "session", "")
+    result = railbed.judge(replace(green, route_gaps=(gap,)), "recovery").checks[0]
+    assert result.reason == "after healing, leaf-u0-r1 eth5 to spine0 eth3 is not back in full use"
 
 
 def test_a_quoted_line_stays_text_in_markdown(green):
