@@ -9,7 +9,8 @@ import pytest
 from support import ROOT, cli
 
 import railbed
-from railbed.record.flows import Outage
+from railbed.fabric.graph import Gpu
+from railbed.record.flows import Flow, Outage, Sighting, Tally
 from railbed.record.record import Rejection, RouteGap
 from railbed.report.markdown import run_markdown
 
@@ -48,6 +49,37 @@ def test_a_slowdown_fails_beyond_the_noise_and_is_inconclusive_within_it(green):
     assert verdicts(steady, slowed(green, 1.1)) == {name: "fail"}
     assert verdicts(steady, slowed(green, 1.1), tolerance=0.2) == {}
     assert verdicts(steady, slowed(green, 1, 1, 1, 1, 1, 1.6)) == {name: "inconclusive"}
+
+
+@pytest.mark.parametrize("name", ["min-busbw", "recovery"])
+@pytest.mark.parametrize(("slow_ones", "verdict"), [(1, "pass"), (2, "not fail"), (99, "fail")])
+def test_a_hiccup_in_the_last_iterations_does_not_fail_the_bandwidth(green, name, slow_ones, verdict):
+    (job,) = green.jobs
+    late = [each for each in job.iterations if each.start_wall_s > 3][-slow_ones:]
+    iterations = (
+        replace(each, wall_s=1.25 * each.wall_s) if each in late else each for each in job.iterations
+    )
+    result = railbed.judge(replace(green, jobs=(replace(job, iterations=tuple(iterations)),)), name).checks[0]
+    assert result.verdict != "fail" if verdict == "not fail" else result.verdict == verdict
+
+
+def test_a_black_hole_that_takes_large_packets_first_is_no_small_mtu(green):
+    port = green.fabric.ports_between("leaf-u0-r0", "spine1")[0]
+
+    def crossing(kind, phase, sent, arrived):
+        seen = [Sighting(phase, port.id, True, sent, 0), Sighting(phase, port.peer, False, arrived, 0)]
+        return Flow(kind, Gpu(0, 0), Gpu(4, 0), 1, (Tally(phase, sent, arrived),), tuple(seen))
+
+    def symptoms(*flows):
+        return [
+            each.symptom
+            for each in railbed.suspects(replace(green, flows=flows))
+            if each.port // 2 == port.link
+        ]
+
+    onset = crossing("probe", 5, 6, 6), crossing("data", 5, 6, 0)
+    assert symptoms(*onset) == ["mtu"]
+    assert symptoms(*onset, crossing("probe", 6, 6, 0)) == ["loss"]
 
 
 def test_slower_convergence_and_new_drops_are_regressions(green):

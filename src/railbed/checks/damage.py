@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import median
 from typing import NamedTuple
 
 from railbed.checks.loss import crossed
@@ -15,6 +15,8 @@ from railbed.record.jobs import JobResult
 from railbed.record.record import FaultRecord, Record
 
 _SLOWED_SHARE = 0.95
+ENOUGH_ITERATIONS, HICCUP = 3, 0.3
+"""Fewer iterations than that may be slower by this share for reasons of the machine's own."""
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,23 @@ def _until_cut(change: Change, flow: Flow, interval_s: float) -> float:
     return stretch.start_wall_s - change.wall_s + interval_s if stretch and not own else math.inf
 
 
+def _busbws(job: JobResult, start_s: float, end_s: float) -> list[tuple[float, float]]:
+    """Of each undisturbed iteration, after its start."""
+    within = (each for each in job.iterations if start_s <= each.start_wall_s < end_s and not each.disturbed)
+    return [(each.start_wall_s, 8e-9 * job.bus_bytes * job.dilation / each.wall_s) for each in within]
+
+
 def busbw_between(job: JobResult, start_s: float, end_s: float, settle_s: float = 0) -> float | None:
-    """Of the iterations that began after the fabric had settled, or else of the last."""
-    within = [each for each in job.iterations if start_s <= each.start_wall_s < end_s and not each.disturbed]
-    settled = [each for each in within if each.start_wall_s >= start_s + settle_s] or within[-1:]
-    return 8e-9 * job.bus_bytes * job.dilation / fmean(each.wall_s for each in settled) if settled else None
+    """The median of the iterations that began after the fabric had settled, and at least of the last few."""
+    within = _busbws(job, start_s, end_s)
+    count = max(ENOUGH_ITERATIONS, sum(began_s >= start_s + settle_s for began_s, _ in within))
+    return median(gbps for _, gbps in within[-count:]) if within else None
+
+
+def surely_below(job: JobResult, start_s: float, end_s: float, least_gbps: float) -> bool:
+    """A busy machine can slow an iteration or two unseen, and can never speed one up."""
+    last = [gbps for _, gbps in _busbws(job, start_s, end_s)[-ENOUGH_ITERATIONS:]]
+    return max(last, default=math.inf) * (1 + HICCUP * (len(last) < ENOUGH_ITERATIONS)) < least_gbps
 
 
 def damages(record: Record) -> list[Damage]:

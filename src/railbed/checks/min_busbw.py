@@ -3,10 +3,10 @@
 import math
 from itertools import pairwise
 
-from railbed.checks.damage import busbw_between
+from railbed.checks.damage import busbw_between, surely_below
 from railbed.checks.job_limits import JobLimits, blamed
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
-from railbed.checks.verdict import Result
+from railbed.checks.verdict import Offence, Result
 from railbed.record.record import Record
 from railbed.spec.share import Share
 from railbed.spec.units import RateBps
@@ -25,24 +25,27 @@ def min_busbw(record: Record, **settings: object) -> Result:
     limits = Limits.model_validate(settings)
     share = _DEFAULT_SHARE if limits.at_least is None and limits.of_ideal is None else limits.of_ideal or 0
     moments = sorted({t for fault in record.faults for t in (fault.start_wall_s, fault.end_wall_s) if t})
-    offences, kept, unknown = [], [], []
+    offences, kept, doubts = list[Offence](), [], []
     for job in limits.chosen(record):
         least = max((limits.at_least or 0) / 1e9, share * (job.ideal_busbw_gbps or 0))
         figures = {span: busbw_between(job, *span) for span in pairwise([0, *moments, math.inf])}
-        measured = [(gbps, start_s) for (start_s, _), gbps in figures.items() if gbps]
-        gbps, start_s = min(measured, default=(math.inf, 0))
+        measured = sorted((gbps, span) for span, gbps in figures.items() if gbps)
+        low = [(gbps, span) for gbps, span in measured if gbps < least]
+        sure = [(gbps, span) for gbps, span in low if surely_below(job, *span, least)]
         if job.broken:
             offences.append(blamed(record, job, f"{job.name} failed: {job.failure}"))
-        elif gbps < least:
+        elif low:
+            gbps, (start_s, _) = (sure or low)[0]
             since = f" from {start_s:g} s on" * bool(start_s)
             text = f"{job.name} had {gbps:,.0f} Gbit/s{since}, and the limit is {least:,.0f}"
-            offences.append(blamed(record, job, text, start_s))
+            offences += [blamed(record, job, text, start_s)] if sure else []
+            doubts.append(f"{text}, in too few iterations to be sure")
         elif not measured or list(figures.values())[-1] is None:
-            unknown.append(job.name)
+            doubts.append(f"{job.name} ended with no undisturbed iteration to measure")
         else:
-            kept.append(f"{job.name} kept {gbps:,.0f} Gbit/s (limit {least:,.0f})")
+            kept.append(f"{job.name} kept {measured[0][0]:,.0f} Gbit/s (limit {least:,.0f})")
     if offences:
         return failed_if_trusted(NAME, record, offences)
-    if unknown:
-        return Result(NAME, "inconclusive", f"{unknown[0]} ended with no undisturbed iteration to measure")
+    if doubts:
+        return Result(NAME, "inconclusive", doubts[0])
     return passed_if_trusted(NAME, record, "; ".join(kept))

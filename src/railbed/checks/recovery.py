@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from railbed.checks.damage import damages
+from railbed.checks.damage import damages, surely_below
 from railbed.checks.job_limits import blamed, most_on_one_link
 from railbed.checks.loss import unexplained_loss
 from railbed.checks.timeline import Timeline, timeline_of
@@ -53,6 +53,10 @@ def recovery(record: Record, **settings: object) -> Result:
             doubts.append(f"the bandwidth of {job.name} cannot be compared: {why}")
         elif now >= share * was:
             kept.append(f"{job.name} has {now / was:.0%} of its bandwidth")
+        elif not surely_below(job, last.end_wall_s or 0, math.inf, share * was):
+            doubts.append(
+                f"{job.name} has {now / was:.0%} of its bandwidth, in too few iterations to be sure"
+            )
         elif job.rerouted_wall_s is None and _collides_more(record, first.start_wall_s or 0):
             doubts.append(
                 f"{job.name} has {now / was:.0%} of its bandwidth, but the "

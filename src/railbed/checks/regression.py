@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import fmean, variance
 
 from railbed.checks.catalogue import judge
-from railbed.checks.damage import Damage, damages
+from railbed.checks.damage import ENOUGH_ITERATIONS, HICCUP, Damage, damages
 from railbed.checks.job_limits import blamed, most_on_one_link
 from railbed.checks.rail_locality import cross_rail_share
 from railbed.checks.suspects import suspects
@@ -20,7 +20,7 @@ from railbed.spec.units import bytes_text
 TOLERANCE = 0.03
 """The engine's own accuracy."""
 _ERRORS = 3
-_ENOUGH_ITERATIONS, _HICCUP = 3, 0.07
+_SHORT_STRETCH_SLACK = 0.07
 _CONGESTED_SPREAD = 0.1
 """Between runs in which queues build up, whatever the spread within one."""
 _CROSS_RAIL_POINTS = 0.01
@@ -119,12 +119,17 @@ def _bandwidth(before: Record, after: Record, old: JobResult, new: JobResult, to
     for start_s, end_s in pairwise([0, *sorted({*_moments(before), *_moments(after)}), math.inf]):
         was, now = _times(old, start_s, end_s), _times(new, max(start_s, last_change_s), end_s)
         # One hiccup moves the mean of a few iterations, so a short stretch counts only if it is far out.
-        is_short = bool(_moments(after)) and min(len(was), len(now)) < _ENOUGH_ITERATIONS
-        if was and now and not (is_short and tolerance < fmean(now) / fmean(was) - 1 < tolerance + _HICCUP):
+        is_short = bool(_moments(after)) and min(len(was), len(now)) < ENOUGH_ITERATIONS
+        if (
+            was
+            and now
+            and not (is_short and tolerance < fmean(now) / fmean(was) - 1 < tolerance + _SHORT_STRETCH_SLACK)
+        ):
             slowdown, noise = (
                 fmean(now) / fmean(was) - 1,
                 _ERRORS * math.hypot(_error(before, was), _error(after, now)),
             )
+            noise = max(noise, HICCUP * is_short)
             stretches.append((slowdown - noise, slowdown, noise, start_s, fmean(was), fmean(now)))
     if not stretches:
         return Result(name, "inconclusive", "the runs have no undisturbed iterations under the same faults")

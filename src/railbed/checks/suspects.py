@@ -120,7 +120,11 @@ def _small_mtu(record: Record, passage: _Passage) -> Iterator[Suspect]:
     for (number, phase, large), tried in sorted(passage.tried.items()):
         small = passage.tried[number, phase, False]
         all_lost = large and passage.lost(number, phase, True) == tried > 1
-        if all_lost and small and not passage.lost(number, phase, False):
+        if (
+            all_lost
+            and small
+            and not any(passage.lost(number, near, False) for near in _around(record, phase))
+        ):
             # A port refuses to send what is too large for it, and to receive it.
             port = record.fabric.ports[number if passage.before_link[number, phase, True] else number ^ 1]
             text = (
@@ -128,6 +132,19 @@ def _small_mtu(record: Record, passage: _Passage) -> Iterator[Suspect]:
                 f"through and none of {tried:,} large ones"
             )
             yield Suspect("mtu", port.id, (port.near.node,), text + "; its MTU is too small")
+
+
+def _around(record: Record, phase: int) -> list[int]:
+    """A link that has just died may have lost large packets before any small one came its way."""
+    own, margin_s = record.phases[phase], 0.5 + 2 * record.timing.probe_interval_wall_s
+    if own.kind == "survey":
+        return [phase]
+    spans = enumerate(record.phases)
+    return [
+        n
+        for n, p in spans
+        if own.start_wall_s - margin_s < p.end_wall_s and p.start_wall_s < own.end_wall_s + margin_s
+    ]
 
 
 def _losing(record: Record, passage: _Passage) -> Iterator[Suspect]:
