@@ -183,6 +183,7 @@ def test_a_standing_lab_is_healed_after_a_killed_run(state):
     command.communicate()
     eventually(lambda: set(processes_of(state)) <= standing)
     assert "DOWN" in must(lab, "leaf-u0-r0", "ip link")
+    eventually(lambda: not lab.status().faults)  # a dying worker holds its lock for a moment longer
     status = lab.status()
     assert (status.faults, status.converged) == ((), True)
     assert cli_json("run", "quick.yaml", "--lab", "tiny")["verdict"] == "pass"
