@@ -12,7 +12,7 @@ from railbed.fabric.graph import Fabric, Gpu
 from railbed.faults.impact import Impact
 from railbed.record.flows import Flow
 from railbed.record.jobs import JobResult
-from railbed.record.record import FaultRecord, Record
+from railbed.record.record import FaultRecord, Record, moments_of
 
 _SLOWED_SHARE = 0.95
 ENOUGH_ITERATIONS, HICCUP = 3, 0.3
@@ -98,7 +98,7 @@ def _until_cut(change: Change, flow: Flow, interval_s: float) -> float:
 
 def _busbws(job: JobResult, start_s: float, end_s: float) -> list[tuple[float, float]]:
     """Of each undisturbed iteration, after its start."""
-    within = (each for each in job.iterations if start_s <= each.start_wall_s < end_s and not each.disturbed)
+    within = job.undisturbed_between(start_s, end_s)
     return [(each.start_wall_s, 8e-9 * job.bus_bytes * job.dilation / each.wall_s) for each in within]
 
 
@@ -218,7 +218,7 @@ def cut_off(fabric: Fabric, impact: Impact) -> tuple[Gpu, ...]:
 
 
 def _bandwidth(record: Record, job: JobResult, first: FaultRecord, last: FaultRecord) -> Bandwidth:
-    moments = [t for fault in record.faults for t in (fault.start_wall_s, fault.end_wall_s) if t]
+    moments = moments_of(record.faults)
     start_s, end_s = first.start_wall_s or 0, last.end_wall_s or math.inf
     previous_s = max((t for t in moments if t < start_s), default=0)
     next_s = min((t for t in moments if t > end_s), default=math.inf)

@@ -7,7 +7,7 @@ from railbed.checks.damage import busbw_between, surely_below
 from railbed.checks.job_limits import JobLimits, blamed
 from railbed.checks.trust import failed_if_trusted, passed_if_trusted
 from railbed.checks.verdict import Offence, Result
-from railbed.record.record import Record
+from railbed.record.record import Record, moments_of
 from railbed.spec.share import Share
 from railbed.spec.units import RateBps
 
@@ -24,7 +24,7 @@ class Limits(JobLimits):
 def min_busbw(record: Record, **settings: object) -> Result:
     limits = Limits.model_validate(settings)
     share = _DEFAULT_SHARE if limits.at_least is None and limits.of_ideal is None else limits.of_ideal or 0
-    moments = sorted({t for fault in record.faults for t in (fault.start_wall_s, fault.end_wall_s) if t})
+    moments = moments_of(record.faults)
     offences, kept, doubts = list[Offence](), [], []
     for job in limits.chosen(record):
         least = max((limits.at_least or 0) / 1e9, share * (job.ideal_busbw_gbps or 0))

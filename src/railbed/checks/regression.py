@@ -14,7 +14,7 @@ from railbed.checks.trust import doubt_about
 from railbed.checks.verdict import Judgement, Offence, Result, failed, overall
 from railbed.errors import InputError
 from railbed.record.jobs import JobResult
-from railbed.record.record import Record
+from railbed.record.record import Record, moments_of
 from railbed.spec.units import bytes_text
 
 TOLERANCE = 0.03
@@ -89,13 +89,11 @@ def _drops(before: Record, after: Record) -> Result:
 
 
 def _moments(record: Record) -> list[float]:
-    faults = (fault for fault in record.faults if not fault.impact.reconfigured)
-    return sorted({t for fault in faults for t in (fault.start_wall_s, fault.end_wall_s) if t})
+    return moments_of(fault for fault in record.faults if not fault.impact.reconfigured)
 
 
 def _times(job: JobResult, start_s: float, end_s: float) -> list[float]:
-    within = (each for each in job.iterations if start_s <= each.start_wall_s < end_s and not each.disturbed)
-    return [each.wall_s / job.dilation for each in within]
+    return [each.wall_s / job.dilation for each in job.undisturbed_between(start_s, end_s)]
 
 
 def _error(record: Record, times: list[float]) -> float:

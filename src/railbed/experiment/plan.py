@@ -13,7 +13,7 @@ from railbed.fabric.graph import Fabric, Port
 from railbed.faults.impact import Impact, combined
 from railbed.faults.targets import listed, ports_named
 from railbed.overrides.override import Reconfiguration
-from railbed.record.record import FaultRecord
+from railbed.record.record import FaultRecord, moments_of
 from railbed.render.frr import HOLD_TIME_S
 from railbed.runtime.protocol import Notify, silent
 
@@ -38,7 +38,7 @@ class Plan:
     @property
     def moments(self) -> list[float]:
         """When a fault strikes or heals."""
-        return sorted({t for fault in self.faults for t in (fault.start_wall_s, fault.end_wall_s) if t})
+        return moments_of(self.faults)
 
 
 def plan_run(

@@ -57,6 +57,11 @@ class JobResult:
     def time_fabric_s(self) -> float | None:
         return fmean(times) if (times := self.times_fabric_s) else None
 
+    def undisturbed_between(self, start_wall_s: float, end_wall_s: float) -> list[Iteration]:
+        """By their start."""
+        began = (each for each in self.iterations if start_wall_s <= each.start_wall_s < end_wall_s)
+        return [each for each in began if not each.disturbed]
+
     def percentile_fabric_s(self, percent: float) -> float | None:
         times = self.times_fabric_s
         return times[max(0, math.ceil(len(times) * percent / 100) - 1)] if times else None

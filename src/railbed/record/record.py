@@ -1,7 +1,7 @@
 """The record of a run."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -46,6 +46,11 @@ class FaultRecord:
     def holds(self, wall_s: float) -> bool:
         started = self.start_wall_s is None or self.start_wall_s <= wall_s
         return started and (self.end_wall_s is None or wall_s < self.end_wall_s)
+
+
+def moments_of(faults: Iterable[FaultRecord]) -> list[float]:
+    """When they strike or heal in mid-run, in order."""
+    return sorted({t for fault in faults for t in (fault.start_wall_s, fault.end_wall_s) if t})
 
 
 @dataclass(frozen=True)
