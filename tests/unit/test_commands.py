@@ -1,6 +1,7 @@
 """The commands that need no lab."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -176,3 +177,22 @@ def test_the_public_api_is_these_names():
     """
     assert sorted(railbed.__all__) == names.split()
     assert all(callable(getattr(railbed, name)) for name in railbed.__all__)
+
+
+@pytest.mark.parametrize(
+    ("words", "needed", "unwanted"),
+    [
+        (["--help"], "click", r"pydantic|yaml|rich|railbed\.(?!cli|errors)"),
+        (
+            ["up", "--runtime", "none"],
+            "railbed.fabric.build",
+            r"rich|numpy|railbed\.(experiment|record|checks)",
+        ),
+    ],
+    ids=["help", "up"],
+)
+def test_a_command_that_must_start_quickly_imports_only_what_it_needs(words, needed, unwanted):
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "railbed", *words], capture_output=True)
+    modules = re.findall(r"^import time:.*\| +(\S+)", done.stderr.decode(), re.MULTILINE)
+    assert needed in modules
+    assert [name for name in modules if re.match(unwanted, name)] == []

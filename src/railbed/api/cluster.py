@@ -2,10 +2,10 @@
 
 import contextlib
 import gc
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+from railbed.api.loading import SpecLike, as_spec
 from railbed.audit.comparison import audit_cabling
 from railbed.audit.exports.catalogue import exported
 from railbed.audit.inference.spec_draft import FIRST_LINE, Draft, draft_spec
@@ -13,16 +13,9 @@ from railbed.audit.result import Audit
 from railbed.errors import InputError
 from railbed.fabric.build import build_fabric, cable_plan
 from railbed.files import write_files
-from railbed.spec.topology import Spec, load_spec, name_from_file
+from railbed.spec.topology import name_from_file
 
-_SpecLike = str | Path | Spec | Mapping[str, Any]
 _Files = str | Path | Iterable[str | Path]
-
-
-def _spec(spec: _SpecLike) -> Spec:
-    if isinstance(spec, str | Path):
-        return load_spec(spec)
-    return spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec))
 
 
 def _paths(files: _Files) -> list[Path]:
@@ -42,9 +35,9 @@ def _without_cycle_collection() -> Iterator[None]:
 
 
 @_without_cycle_collection()
-def audit_cluster(spec: _SpecLike, files: _Files) -> Audit:
+def audit_cluster(spec: SpecLike, files: _Files) -> Audit:
     """Compare the cabling that `files` show with the spec's."""
-    return audit_cabling(cable_plan(_spec(spec)), _paths(files))
+    return audit_cabling(cable_plan(as_spec(spec)), _paths(files))
 
 
 def _require_replaceable(path: Path) -> None:
@@ -69,9 +62,9 @@ def import_cluster(files: _Files, out: str | Path | None = None, *, ignore: Sequ
 
 
 @_without_cycle_collection()
-def export(spec: _SpecLike, folder: str | Path, formats: Sequence[str] = ()) -> list[Path]:
+def export(spec: SpecLike, folder: str | Path, formats: Sequence[str] = ()) -> list[Path]:
     """Write the design for other programs. The default is every format."""
-    loaded = _spec(spec)
+    loaded = as_spec(spec)
     try:
         fabric = build_fabric(loaded)
     except InputError:  # InfiniBand has no addresses, and the largest fabrics outgrow them

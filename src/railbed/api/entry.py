@@ -1,34 +1,31 @@
-"""From files to labs, generated folders and records."""
+"""From files to labs, generated folders and records. Starting a lab imports nothing that only a run needs."""
+
+from __future__ import annotations
 
 import contextlib
 import dataclasses
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from railbed.api.live_lab import Lab
+from railbed.api.loading import ExperimentLike, SpecLike, as_experiment, as_spec
 from railbed.errors import InputError
-from railbed.experiment.definition import Experiment, load_experiment
-from railbed.experiment.plan import plan_run
 from railbed.fabric.build import build_fabric
 from railbed.fabric.graph import Fabric
-from railbed.record.record import Record
-from railbed.record.storage import require_writable
-from railbed.render.folder import folder_files, write_folder
 from railbed.runtime import lifecycle
 from railbed.runtime.protocol import Notify, silent
 from railbed.runtime.variables import spec_in_force
 from railbed.spec.section import safe_name
-from railbed.spec.topology import Spec, load_spec
 
-SpecLike = str | Path | Spec | Mapping[str, Any]
+if TYPE_CHECKING:
+    from railbed.experiment.definition import Experiment
+    from railbed.record.record import Record
 
 
 def _fabric(spec: SpecLike) -> Fabric:
-    if isinstance(spec, str | Path):
-        spec = load_spec(spec)
-    return build_fabric(spec_in_force(spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec))))
+    return build_fabric(spec_in_force(as_spec(spec)))
 
 
 def _lab_name(name: str) -> str:
@@ -40,6 +37,8 @@ def _lab_name(name: str) -> str:
 
 def generate(spec: SpecLike, folder: str | Path, *, clabernetes: bool = False) -> Fabric:
     """Write the Containerlab topology, each node's configs and fabric.json; on request, a manifest."""
+    from railbed.render.folder import folder_files, write_folder
+
     fabric = _fabric(spec)
     write_folder(folder_files(fabric, clabernetes=clabernetes), Path(folder))
     return fabric
@@ -75,7 +74,7 @@ def standing_labs() -> list[str]:
 
 
 def run(
-    experiment: str | Path | Experiment,
+    experiment: ExperimentLike,
     *,
     on: Lab | None = None,
     out: str | Path | None = None,
@@ -84,7 +83,10 @@ def run(
     progress: Notify = silent,
 ) -> Record:
     """Run an experiment on a lab of its own, or `on` one that has its topology."""
-    experiment = experiment if isinstance(experiment, Experiment) else load_experiment(experiment)
+    from railbed.experiment.plan import plan_run
+    from railbed.record.storage import require_writable
+
+    experiment = as_experiment(experiment)
     fabric = build_fabric(experiment.topology)
     plan = plan_run(experiment, fabric, pcap, Path(out) if out else None, progress)
     if out:

@@ -1,29 +1,26 @@
-"""A lab that is up."""
+"""A lab that is up. Each method imports its own part, so that `up`, `exec` and `down` start quickly."""
+
+from __future__ import annotations
 
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from railbed.errors import InputError, LabError, did_you_mean
-from railbed.experiment import injector, tracer
-from railbed.experiment.definition import Experiment
-from railbed.experiment.plan import Plan, plan_run
-from railbed.experiment.runner import run_plan
-from railbed.experiment.status import Status, status_of, tidy_after_killed_run
 from railbed.fabric.graph import Fabric
-from railbed.faults.fault import Fault
-from railbed.faults.targets import nic_named
-from railbed.record.record import Record
-from railbed.record.storage import require_writable, save_record
-from railbed.roce.frames import SOURCE_PORTS
 from railbed.runtime import commands, lifecycle, routes
 from railbed.runtime.home import LabState
 from railbed.runtime.protocol import Notify
 from railbed.runtime.worker import call_inside
-from railbed.spec.workload import Job, Workload
 
-TrafficLike = str | Path | Job | Sequence[Job] | Workload | Mapping[str, Any]
+if TYPE_CHECKING:
+    from railbed.experiment.plan import Plan
+    from railbed.experiment.status import Status
+    from railbed.experiment.tracer import TracedPath
+    from railbed.faults.fault import Fault
+    from railbed.record.record import Record
+    from railbed.spec.workload import Job, Workload
 
 
 class Lab:
@@ -48,11 +45,13 @@ class Lab:
     @property
     def faults(self) -> tuple[str, ...]:
         """The names of those in force."""
+        from railbed.experiment import injector
+
         return tuple(fault.name for fault in injector.active_faults(self._state))
 
     def run(
         self,
-        traffic: TrafficLike,
+        traffic: str | Path | Job | Sequence[Job] | Workload | Mapping[str, Any],
         faults: Sequence[Fault] = (),
         *,
         transport: Mapping[str, Any] | None = None,
@@ -61,6 +60,10 @@ class Lab:
         **settings: Any,
     ) -> Record:
         """`settings` are the other keys of an experiment file: expect, seed, dilation and so on."""
+        from railbed.experiment.definition import Experiment
+        from railbed.experiment.plan import plan_run
+        from railbed.spec.workload import Job, Workload
+
         if isinstance(traffic, Job | list | tuple):
             traffic = {"jobs": [traffic] if isinstance(traffic, Job) else traffic}
         values = {
@@ -81,6 +84,9 @@ class Lab:
         )
 
     def _run(self, plan: Plan, out: str | Path | None) -> Record:
+        from railbed.experiment.runner import run_plan
+        from railbed.record.storage import require_writable, save_record
+
         if out:
             require_writable(out)
         record = run_plan(self._state, plan, self._notify)
@@ -90,7 +96,7 @@ class Lab:
 
     def exec(
         self, node: str, command: Sequence[str], *, capture: bool = True
-    ) -> "subprocess.CompletedProcess[str]":
+    ) -> subprocess.CompletedProcess[str]:
         """Run a command in a node. A failure shows in `returncode`, and does not raise."""
         if isinstance(command, str) or not command:
             raise InputError("give the command as a list of words, like ['ip', 'route']")
@@ -101,9 +107,11 @@ class Lab:
 
     def fail(self, fault: Fault) -> str:
         """Hold a fault until `heal`, or play one that heals itself. Gives its name once routes converge."""
+        from railbed.experiment import injector
+
         if fault.at:
             raise InputError("a fault by hand strikes now; give timed faults to a run")
-        tidy_after_killed_run(self._state, self._notify)
+        self._tidy()
         name, impact = fault.strike(self.fabric)
         if spans := [(start_s, end_s) for start_s, end_s in fault.spans() if end_s]:
             wrong = call_inside(
@@ -117,7 +125,9 @@ class Lab:
 
     def heal(self, *faults: Fault | str) -> list[str]:
         """Undo these faults, or those of these names, or all. Gives their names once the routes are back."""
-        tidy_after_killed_run(self._state, self._notify)
+        from railbed.experiment import injector
+
+        self._tidy()
         active = injector.active_faults(self._state)
         names = [] if faults else [each.name for each in active]
         for fault in faults:
@@ -131,24 +141,35 @@ class Lab:
         )
         return names
 
-    def trace(self, source: str, target: str, *, flows: int = 8) -> list[tracer.TracedPath]:
+    def trace(self, source: str, target: str, *, flows: int = 8) -> list[TracedPath]:
         """Send one packet on each of some flows between two NICs, and give the paths that they took."""
+        from railbed.experiment import tracer
+        from railbed.faults.targets import nic_named
+        from railbed.roce.frames import SOURCE_PORTS
+
         one, other = (nic_named(self.fabric, name) for name in (source, target))
         if one.server == other.server:
             raise InputError(f"{one} and {other} are in one server, so their packets never reach the fabric")
         if not 1 <= flows <= len(SOURCE_PORTS):
             raise InputError(f"flows: expected 1 to {len(SOURCE_PORTS):,}")
-        tidy_after_killed_run(self._state, self._notify)
+        self._tidy()
         return call_inside(
             self._runtime, self._notify, tracer.trace, self._state, one, other, SOURCE_PORTS[:flows]
         )
 
     def status(self) -> Status:
-        tidy_after_killed_run(self._state, self._notify)
+        from railbed.experiment.status import status_of
+
+        self._tidy()
         return status_of(self._state, self._notify)
 
     def down(self) -> None:
         lifecycle.stop(self._state.home)
+
+    def _tidy(self) -> None:
+        from railbed.experiment.status import tidy_after_killed_run
+
+        tidy_after_killed_run(self._state, self._notify)
 
     @staticmethod
     def _require_routes(wrong: list[str]) -> None:

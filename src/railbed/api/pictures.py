@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from railbed.api.loading import SpecLike, as_spec
 from railbed.errors import InputError
 from railbed.fabric.build import cable_plan
 from railbed.files import write_files
@@ -9,7 +10,6 @@ from railbed.record.record import Record
 from railbed.record.storage import load_record
 from railbed.report.page.page import report_html
 from railbed.report.page.rendering import fabric_svg
-from railbed.spec.topology import Spec, load_spec
 
 
 def _named(out: str | Path, *suffixes: str) -> Path:
@@ -19,8 +19,8 @@ def _named(out: str | Path, *suffixes: str) -> Path:
     return Path(out)
 
 
-def draw(spec: str | Path | Spec, out: str | Path | None = None) -> Path:
-    loaded = spec if isinstance(spec, Spec) else load_spec(spec)
+def draw(spec: SpecLike, out: str | Path | None = None) -> Path:
+    loaded = as_spec(spec)
     path = _named(out or f"{loaded.name}.svg", ".svg")
     write_files({path: fabric_svg(cable_plan(loaded))})
     return path

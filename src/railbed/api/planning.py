@@ -1,57 +1,41 @@
 """The model, from files or values. Each function imports its own part, so that sizing starts quickly."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from railbed.api.loading import ExperimentLike, SpecLike, as_experiment, as_spec
 from railbed.errors import InputError
 from railbed.model.catalogue import load_catalogue
 from railbed.model.shrinking import Shrunk
 from railbed.model.shrinking import shrink as _shrink
 from railbed.model.sizing import Sizing, size_of
-from railbed.spec.topology import Spec, load_spec
 
 if TYPE_CHECKING:
-    from railbed.experiment.definition import Experiment
     from railbed.model.comparison import Comparison
     from railbed.model.prediction import Prediction
 
-_SpecLike = str | Path | Spec | Mapping[str, Any]
 
-
-def _spec(spec: _SpecLike) -> Spec:
-    if isinstance(spec, str | Path):
-        return load_spec(spec)
-    return spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec))
-
-
-def size(spec: _SpecLike, *, catalogue: str | Path | None = None) -> Sizing:
+def size(spec: SpecLike, *, catalogue: str | Path | None = None) -> Sizing:
     """Switches, cables, transceivers, cost and power."""
-    return size_of(_spec(spec), load_catalogue(catalogue))
+    return size_of(as_spec(spec), load_catalogue(catalogue))
 
 
-def shrink(spec: _SpecLike) -> Shrunk:
+def shrink(spec: SpecLike) -> Shrunk:
     """The smallest lab spec with the same tiers, ratios and kinds of path."""
-    return _shrink(_spec(spec))
+    return _shrink(as_spec(spec))
 
 
-def predict(
-    experiment: "str | Path | Experiment | Mapping[str, Any]", *, seeds: int | None = None
-) -> "Prediction":
+def predict(experiment: ExperimentLike, *, seeds: int | None = None) -> "Prediction":
     """What the model expects of an experiment, over `seeds` draws of the switches' hashes."""
-    from railbed.experiment.definition import Experiment, load_experiment
     from railbed.model import prediction
 
-    if isinstance(experiment, str | Path):
-        experiment = load_experiment(experiment)
-    elif not isinstance(experiment, Experiment):
-        experiment = Experiment.model_validate(dict(experiment))
-    return prediction.predict(experiment, seeds)
+    return prediction.predict(as_experiment(experiment), seeds)
 
 
 def compare(
-    *specs: _SpecLike,
+    *specs: SpecLike,
     designs: Sequence[str] = (),
     traffic: Sequence[str | Path] = (),
     measured: Sequence[str | Path] = (),
@@ -72,7 +56,7 @@ def compare(
         raise InputError("give several specs, or one spec and the designs to try it in")
     if traffic and not measured and (spray or queue_pairs > 1):
         raise InputError("a workload sets its own load_balancing and qps_per_connection")
-    loaded = [_spec(spec) for spec in specs]
+    loaded = [as_spec(spec) for spec in specs]
     if len(loaded) == 1 and (designs or not measured):
         named = comparison.variants(loaded[0], designs or comparison.ALL_DESIGNS)
     else:

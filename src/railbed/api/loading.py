@@ -1,0 +1,29 @@
+"""What a script may give for a spec or an experiment: a path, an example's name, its keys, or the value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from railbed.spec.topology import Spec, load_spec
+
+if TYPE_CHECKING:
+    from railbed.experiment.definition import Experiment
+
+SpecLike: TypeAlias = str | Path | Spec | Mapping[str, Any]
+ExperimentLike: TypeAlias = "str | Path | Experiment | Mapping[str, Any]"
+
+
+def as_spec(spec: SpecLike) -> Spec:
+    if isinstance(spec, str | Path):
+        return load_spec(spec)
+    return spec if isinstance(spec, Spec) else Spec.model_validate(dict(spec))
+
+
+def as_experiment(experiment: ExperimentLike) -> Experiment:
+    from railbed.experiment.definition import Experiment, load_experiment  # brings every check and fault
+
+    if isinstance(experiment, str | Path):
+        return load_experiment(experiment)
+    return experiment if isinstance(experiment, Experiment) else Experiment.model_validate(dict(experiment))
