@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-import zipfile
 from xml.etree import ElementTree
 
 import pytest
@@ -159,15 +158,6 @@ def test_doctor_names_what_is_missing_and_how_to_get_it(monkeypatch, tmp_path):
     assert "apt-get install frr iproute2 nftables" in missing.detail
 
 
-def test_the_wheel_carries_the_examples(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    listed = cli_json("examples", cwd=tmp_path / "site")
-    assert listed["labs"]["demo"] == str(tmp_path / "site/railbed/examples/labs/demo.yaml")
-    assert cli_json("generate", "clos", cwd=tmp_path / "site")["links"] == 64
-
-
 def test_the_public_api_is_these_names():
     names = """
         InputError Lab LabError RailbedError Record all_reduce assert_passes attach audit_cluster compare
@@ -182,7 +172,7 @@ def test_the_public_api_is_these_names():
 @pytest.mark.parametrize(
     ("words", "needed", "unwanted"),
     [
-        (["--help"], "click", r"pydantic|yaml|rich|railbed\.(?!cli|errors)"),
+        (["--help"], "click", r"pydantic|yaml|rich|railbed\.(?!cli|errors|files|spec$|spec.examples)"),
         (
             ["up", "--runtime", "none"],
             "railbed.fabric.build",

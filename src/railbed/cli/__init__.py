@@ -8,28 +8,21 @@ import traceback
 
 import click
 
-from railbed.cli import cluster, files, gate, labs, live, pictures, planning, runs
+from railbed.cli import cluster, files, gate, images, labs, live, pictures, planning, runs, start
 from railbed.errors import LabError, RailbedError
+
+_MODULES = (cluster, files, gate, images, labs, live, pictures, planning, runs, start)
 
 
 @click.group(
-    commands=[
-        *files.COMMANDS,
-        *labs.COMMANDS,
-        *runs.COMMANDS,
-        *gate.COMMANDS,
-        *pictures.COMMANDS,
-        *live.COMMANDS,
-        *planning.COMMANDS,
-        *cluster.COMMANDS,
-    ],
+    commands=[command for module in _MODULES for command in module.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="railbed")
 def railbed() -> None:
     """A lab for the rail-optimized networks of GPU clusters.
 
-    SPEC, WORKLOAD and EXPERIMENT are files, or names from `railbed examples`.
+    Begin with `railbed init`. SPEC, WORKLOAD and EXPERIMENT are files, or names from `railbed examples`.
 
     Exit codes: 0 pass, 1 a check failed, 2 bad input, 3 inconclusive, 4 this machine cannot run the lab.
     """

@@ -6,12 +6,11 @@ import click
 
 from railbed.cli import options
 
-_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 _files = click.argument("files", nargs=-1, required=True, type=options.PATH, metavar="FILE...")
 
 
 @click.command()
-@click.argument("spec")
+@options.spec
 @_files
 @click.option("--all", "everything", is_flag=True, help="List every finding and note, however many.")
 @options.as_json
@@ -26,7 +25,7 @@ def audit(spec: str, files: tuple[Path, ...], everything: bool, as_json: bool) -
 
     result = audit_cluster(spec, files)
     options.answer(as_json, audit_fields(result), audit_text(result, everything=everything))
-    return _EXIT_CODES[result.verdict]
+    return options.EXIT_CODES[result.verdict]
 
 
 @click.command("import")
@@ -59,7 +58,7 @@ def import_(files: tuple[Path, ...], out: Path | None, ignore: tuple[str, ...], 
 
 
 @click.command()
-@click.argument("spec")
+@options.spec
 @click.argument("formats", nargs=-1, metavar="[FORMAT]...")
 @click.option("-o", "--out", type=options.PATH, metavar="DIR", help="The default is build/NAME-export.")
 @options.as_json

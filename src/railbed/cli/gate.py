@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from railbed.cli import options
+from railbed.cli import completion, options
 from railbed.cli.progress import showing_progress
 from railbed.cli.verdicts import Outcome, deliver, output_options
 
@@ -43,13 +43,20 @@ def diff(before: Path, after: Path, tolerance: float, **output: Any) -> int:
 
 
 @click.command()
-@click.argument("experiment", default="small")
+@click.argument(
+    "experiment",
+    default=options.own_or(options.OWN_EXPERIMENT, "small"),
+    shell_complete=completion.file_or_example("labs", "topologies"),
+)
 @click.option("--all", "every", is_flag=True, help="Every link and switch, and not one of each kind.")
 @options.out
 @options.runtime
 @output_options
 def sweep(experiment: str, every: bool, out: Path | None, runtime: str, **output: Any) -> int:
-    """Fail each link and switch in turn, and rank them by damage. EXPERIMENT may also be a spec."""
+    """Fail each link and switch in turn, and rank them by damage.
+
+    EXPERIMENT may also be a spec. The default is railbed.yaml if it is here, or else the example `small`.
+    """
     import dataclasses
 
     from rich.text import Text

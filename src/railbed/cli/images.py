@@ -12,7 +12,7 @@ def images() -> None:
 
 
 @images.command()
-@click.argument("spec", required=False)
+@click.argument("spec", required=False, shell_complete=options.SPECS)
 @options.as_json
 def build(spec: str | None, as_json: bool) -> None:
     """Make the FRR and host images from this machine's programs. SPEC may give them other names."""
@@ -26,3 +26,6 @@ def build(spec: str | None, as_json: bool) -> None:
     with showing_progress() as notify:
         built = build_images(names, notify)
     options.answer(as_json, {"images": built}, f"built {' and '.join(built)}")
+
+
+COMMANDS = [images]

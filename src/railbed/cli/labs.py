@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from railbed.cli import options
+from railbed.cli import completion, options
 from railbed.cli.progress import showing_progress
 from railbed.errors import InputError
 
@@ -16,12 +16,15 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("spec", default="small")
+@click.argument("spec", default=options.own_or(options.OWN_SPEC, "small"), shell_complete=options.SPECS)
 @click.option("--lab", metavar="NAME", help="The lab's name. The default is the spec's.")
 @options.runtime
 @options.as_json
 def up(spec: str, lab: str | None, runtime: str, as_json: bool) -> None:
-    """Start a lab, and return when its routes have converged."""
+    """Start a lab, and return when its routes have converged.
+
+    The default SPEC is rail-spec.yaml if it is here, or else the example `small`.
+    """
     from railbed.api import entry
 
     with showing_progress() as notify:
@@ -70,7 +73,7 @@ def status(lab: str | None, as_json: bool) -> None:
 
 
 @click.command("exec")
-@click.argument("node")
+@click.argument("node", shell_complete=completion.nodes)
 @click.argument("command", nargs=-1, required=True)
 @options.lab
 @options.as_json
@@ -101,11 +104,12 @@ def _fault(words: tuple[str, ...], speed: str | None) -> "Fault":
     return parse_fault({kind: names or selector} | settings)
 
 
+_words = click.argument("fault", nargs=-1, shell_complete=completion.fault)
 _speed = click.option("--speed", metavar="RATE", help="For link-slow.")
 
 
 @click.command()
-@click.argument("fault", nargs=-1)
+@_words
 @_speed
 @options.lab
 @options.as_json
@@ -131,7 +135,7 @@ def fail(fault: tuple[str, ...], speed: str | None, lab: str | None, as_json: bo
 
 
 @click.command()
-@click.argument("fault", nargs=-1)
+@_words
 @_speed
 @options.lab
 @options.as_json

@@ -1,4 +1,4 @@
-"""Options that several commands take, and the answer to --json."""
+"""Arguments and options that several commands take, and the answer to --json."""
 
 import itertools
 import json
@@ -10,10 +10,22 @@ from typing import Any, TypeVar
 
 import click
 
+from railbed.cli import completion
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+# What `init` writes. No other program uses these names, so a command may take them unasked.
+OWN_SPEC, OWN_EXPERIMENT = "rail-spec.yaml", "railbed.yaml"
+
+SPECS = completion.file_or_example("topologies")
+WORKLOADS = completion.file_or_example("traffic")
+EXPERIMENTS = completion.file_or_example("labs")
+spec = click.argument("spec", shell_complete=SPECS)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
-lab = click.option("--lab", metavar="NAME", help="Which lab, where there are several.")
+lab = click.option(
+    "--lab", metavar="NAME", shell_complete=completion.labs, help="Which lab, where there are several."
+)
 switch_os = click.option(
     "--switch-os",
     type=click.Choice(["sonic", "frr"]),
@@ -25,6 +37,11 @@ PATH = click.Path(path_type=Path)
 out = click.option("--out", type=PATH, metavar="DIR", help="For the record. The default is under runs/.")
 
 
+def own_or(file: str, example: str) -> Callable[[], str]:
+    """A default: the file if this folder has it, and otherwise the example."""
+    return lambda: file if os.path.lexists(file) else example
+
+
 def new_folder(name: str) -> Path:
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     candidates = (Path("runs", stem + f"-{n}" * (n > 1)) for n in itertools.count(1))
@@ -33,9 +50,15 @@ def new_folder(name: str) -> Path:
 
 def runtime(command: Command) -> Command:
     choices = "What runs the nodes: netns, containerlab, or auto for containerlab where it can run."
-    return click.option("--runtime", default="auto", show_default=True, metavar="NAME", help=choices)(
-        switch_os(command)
+    option = click.option(
+        "--runtime",
+        default="auto",
+        show_default=True,
+        metavar="NAME",
+        shell_complete=completion.runtimes,
+        help=choices,
     )
+    return option(switch_os(command))
 
 
 def answer(as_json: bool, fields: dict[str, Any], text: str) -> None:

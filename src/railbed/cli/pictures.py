@@ -31,7 +31,7 @@ def report(folder: Path, other: Path | None, out: Path | None, as_json: bool) ->
 
 
 @click.command()
-@click.argument("spec")
+@options.spec
 @click.option("-o", "--out", type=options.PATH, metavar="FILE", help="The default is NAME.svg.")
 @options.as_json
 def draw(spec: str, out: Path | None, as_json: bool) -> None:

@@ -35,7 +35,7 @@ def _show(as_json: bool, fields: dict[str, Any], shown: "RenderableType") -> Non
 
 
 @click.command()
-@click.argument("spec")
+@options.spec
 @_catalogue
 @click.option("--bom", type=options.PATH, metavar="FILE", help="Also write the bill of materials as CSV.")
 @options.as_json
@@ -62,8 +62,13 @@ def catalogue(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("experiment")
-@click.option("--topology", metavar="SPEC", help="Predict the experiment on this fabric instead.")
+@click.argument("experiment", shell_complete=options.EXPERIMENTS)
+@click.option(
+    "--topology",
+    metavar="SPEC",
+    shell_complete=options.SPECS,
+    help="Predict the experiment on this fabric instead.",
+)
 @_seeds
 @options.as_json
 def predict(experiment: str, topology: str | None, seeds: int | None, as_json: bool) -> None:
@@ -81,10 +86,18 @@ def predict(experiment: str, topology: str | None, seeds: int | None, as_json: b
 
 
 @click.command()
-@click.argument("specs", nargs=-1, required=True, metavar="SPEC...")
+@click.argument("specs", nargs=-1, required=True, metavar="SPEC...", shell_complete=options.SPECS)
 @click.option("--designs", default="", metavar="A,B", help="Of one SPEC. The default is all five.")
-@click.option("--traffic", multiple=True, metavar="WORKLOAD", help="In place of the default mix. Repeatable.")
-@click.option("--measured", multiple=True, metavar="FILE", help="Output of nccl-tests. Repeatable.")
+@click.option(
+    "--traffic",
+    multiple=True,
+    metavar="WORKLOAD",
+    shell_complete=options.WORKLOADS,
+    help="In place of the default mix. Repeatable.",
+)
+@click.option(
+    "--measured", multiple=True, type=click.Path(), metavar="FILE", help="Output of nccl-tests. Repeatable."
+)
 @click.option("--collective", metavar="NAME", help="Of a measured run whose output does not name it.")
 @click.option("--spray", is_flag=True, help="Spray the default mix, or the measured runs, packet by packet.")
 @click.option(
@@ -123,7 +136,7 @@ def compare(
 
 
 @click.command()
-@click.argument("spec")
+@options.spec
 @click.option("-o", "--out", type=options.PATH, metavar="FILE", help="The default is standard output.")
 @options.as_json
 def shrink(spec: str, out: Path | None, as_json: bool) -> None:

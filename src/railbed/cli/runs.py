@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from railbed.cli import options
+from railbed.cli import completion, options
 from railbed.cli.progress import showing_progress
 from railbed.cli.verdicts import Outcome, deliver, output_options
 
@@ -28,7 +28,13 @@ _seed = click.option(
 def _judged(command: Callable[..., tuple["Record", Path]]) -> Callable[..., int]:
     """Judge the record that `command` gives, and show it as the options ask."""
 
-    @click.option("--expect", multiple=True, metavar="CHECK", help="Judge by this check too. Repeatable.")
+    @click.option(
+        "--expect",
+        multiple=True,
+        metavar="CHECK",
+        shell_complete=completion.checks,
+        help="Judge by this check too. Repeatable.",
+    )
     @click.option(
         "--nccl-table", is_flag=True, help="Print nccl-tests' table; the verdicts go to standard error."
     )
@@ -73,8 +79,12 @@ def _judged(command: Callable[..., tuple["Record", Path]]) -> Callable[..., int]
 
 
 @click.command()
-@click.argument("experiment", default="demo")
-@click.option("--lab", metavar="NAME", help="Use this standing lab, and start none.")
+@click.argument(
+    "experiment", default=options.own_or(options.OWN_EXPERIMENT, "demo"), shell_complete=options.EXPERIMENTS
+)
+@click.option(
+    "--lab", metavar="NAME", shell_complete=completion.labs, help="Use this standing lab, and start none."
+)
 @options.out
 @_pcap
 @_seed
@@ -83,7 +93,10 @@ def _judged(command: Callable[..., tuple["Record", Path]]) -> Callable[..., int]
 def run(
     experiment: str, lab: str | None, out: Path | None, pcap: tuple[str, ...], seed: int | None, runtime: str
 ) -> tuple["Record", Path]:
-    """Start a lab, run an experiment, judge it, and stop the lab."""
+    """Start a lab, run an experiment, judge it, and stop the lab.
+
+    The default EXPERIMENT is railbed.yaml if it is here, or else the example `demo`.
+    """
     from railbed.api import entry
     from railbed.experiment.definition import load_experiment
 
@@ -96,7 +109,7 @@ def run(
 
 
 @click.command()
-@click.argument("workload", default="all-reduce")
+@click.argument("workload", default="all-reduce", shell_complete=options.WORKLOADS)
 @click.option("--with-faults", is_flag=True, help="Take a link down, then a leaf, and heal each.")
 @options.lab
 @options.out

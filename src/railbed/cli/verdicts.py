@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
     from railbed.checks.verdict import Judgement
 
-_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
-
 
 class Outcome(NamedTuple):
     """The forms are made on demand."""
@@ -67,4 +65,4 @@ def deliver(
     write_files(files | ({markdown: outcome.markdown()} if markdown else {}))
     if as_json:
         click.echo(json.dumps(fields))
-    return _EXIT_CODES[judgement.verdict]
+    return options.EXIT_CODES[judgement.verdict]

@@ -104,7 +104,7 @@ def _programs() -> Finding:
     path = commands.search_path()
     missing = sorted({package for name, package in _PACKAGES.items() if not shutil.which(name, path=path)})
     if missing:
-        advice = f"run `./run setup`, or `sudo apt-get install {' '.join(missing)}`"
+        advice = f"run `sudo apt-get install {' '.join(missing)}`, or in a checkout `./run setup`"
         return Finding("programs", False, f"{', '.join(missing)} not installed; {advice}")
     return Finding("programs", True, "FRR, iproute2, nftables and util-linux")
 
