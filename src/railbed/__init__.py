@@ -15,3 +15,8 @@ def __getattr__(name: str) -> Any:
     if name == "__all__" or not (name.startswith("_") or importlib.util.find_spec(f"{__name__}.{name}")):
         return getattr(importlib.import_module("railbed.api.public"), name)
     raise AttributeError(name)
+
+
+def __dir__() -> list[str]:
+    """So that an interactive Python completes the names before they have loaded."""
+    return [*globals(), *__getattr__("__all__")]

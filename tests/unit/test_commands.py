@@ -166,6 +166,7 @@ def test_the_public_api_is_these_names():
         switch_down telemetry up write_report
     """
     assert sorted(railbed.__all__) == names.split()
+    assert set(railbed.__all__) <= set(dir(railbed))
     assert all(callable(getattr(railbed, name)) for name in railbed.__all__)
 
 

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 from railbed.api.entry import lab, run
+from railbed.api.loading import ExperimentLike, as_experiment
 from railbed.checks import convergence_time, failure_isolation, healthy_links, recovery
 from railbed.checks.catalogue import judge
 from railbed.checks.ranking import Sweep, casualty, ranked
-from railbed.experiment.definition import Experiment, load_experiment
+from railbed.experiment.definition import Experiment
 from railbed.experiment.plan import plan_run
 from railbed.fabric.build import build_fabric
 from railbed.fabric.graph import Gpu
@@ -22,11 +23,13 @@ _STRIKE_WALL_S, _RETRIES = 0.5, 2
 _NOT_ASKED = (healthy_links.NAME, recovery.NAME, convergence_time.NAME)
 
 
-def _experiment(reference: str | Path) -> Experiment:
-    """A bare spec gets the example AllReduce."""
+def _experiment(reference: ExperimentLike) -> Experiment:
+    """The file of a bare spec gets the example AllReduce."""
+    if not isinstance(reference, str | Path):
+        return as_experiment(reference)
     path = find(reference, "topologies" if reference in examples("topologies") else "labs")
     if "servers" not in read_yaml(path):
-        return load_experiment(path)
+        return as_experiment(path)
     loaded = Experiment.model_validate({"topology": path, "traffic": examples("traffic")["all-reduce"]})
     return loaded.model_copy(update={"name": loaded.topology.name})
 
@@ -47,7 +50,7 @@ def _without_timeline(experiment: Experiment) -> Experiment:
 
 
 def sweep(
-    experiment: str | Path | Experiment,
+    experiment: ExperimentLike,
     *,
     every: bool = False,
     out: str | Path | None = None,
@@ -55,7 +58,7 @@ def sweep(
     progress: Notify = silent,
 ) -> Sweep:
     """One of each class of like links and switches, or `every` one. Nothing fails if the healthy run does."""
-    base = _without_timeline(experiment if isinstance(experiment, Experiment) else _experiment(experiment))
+    base = _without_timeline(_experiment(experiment))
     for job in (job for job in base.traffic.jobs if job.max_size):
         raise job.error("a sweep of failures takes one size", "max_size")
     fabric = build_fabric(base.topology)

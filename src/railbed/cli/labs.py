@@ -158,14 +158,13 @@ def down(lab: str | None, every: bool, as_json: bool) -> None:
     from railbed.api import entry
     from railbed.runtime import lifecycle
 
-    running = [state.home.name for state in lifecycle.running()]
     standing = entry.standing_labs()
-    names = [lab] * (lab in running) if lab else standing if every or not standing else [None]
-    stopped = []
-    for name in names:
-        live = entry.attach(name)
-        live.down()
-        stopped.append(live.name)
+    if lab:
+        stopped = [state.home.name for state in lifecycle.running() if state.home.name == lab]
+    else:
+        stopped = standing if every or not standing else [entry.attach().name]  # which refuses to guess
+    for name in stopped:
+        entry.attach(name).down()
     others = f"; these are: {', '.join(standing)}" if standing else ""
     nothing = f"no lab named '{lab}' is up{others}" if lab else "no lab is up"
     options.answer(as_json, {"stopped": stopped}, f"stopped {', '.join(stopped)}" if stopped else nothing)

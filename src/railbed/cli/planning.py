@@ -8,6 +8,7 @@ import click
 
 from railbed.cli import options
 from railbed.cli.progress import showing_progress
+from railbed.cli.terminal import show
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -25,13 +26,10 @@ _seeds = click.option(
 
 
 def _show(as_json: bool, fields: dict[str, Any], shown: "RenderableType") -> None:
-    from rich.console import Console
-
     if as_json:
         click.echo(json.dumps(fields))
     else:
-        console = Console(highlight=False)
-        Console(highlight=False, width=None if console.is_terminal else 120).print(shown)
+        show(shown, log_width=120)
 
 
 @click.command()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from railbed.cli import options
+from railbed.cli.terminal import show
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -35,17 +36,6 @@ def output_options(command: options.Command) -> options.Command:
     return junit(markdown(options.as_json(command)))
 
 
-def show(renderable: "RenderableType", *, to_stderr: bool = False) -> None:
-    from rich.console import Console
-
-    console = Console(stderr=to_stderr, highlight=False)
-    if not console.is_terminal:
-        console.width = 100_000  # a log keeps each reason on one line
-    with console.capture() as shown:
-        console.print(renderable)
-    click.echo("\n".join(line.rstrip() for line in shown.get().splitlines()), err=to_stderr)
-
-
 def deliver(
     outcome: Outcome, junit: Path | None, markdown: Path | None, as_json: bool, *, to_stderr: bool = False
 ) -> int:
@@ -60,7 +50,7 @@ def deliver(
         checks = [dataclasses.asdict(check) for check in judgement.checks]
         fields = {"name": outcome.name, "verdict": judgement.verdict, "checks": checks} | outcome.fields()
     else:
-        show(outcome.terminal(), to_stderr=to_stderr)
+        show(outcome.terminal(), log_width=100_000, to_stderr=to_stderr)  # a reason stays on one line
     files: dict[Path, str | bytes] = {junit: junit_xml(outcome.name, judgement)} if junit else {}
     write_files(files | ({markdown: outcome.markdown()} if markdown else {}))
     if as_json:
