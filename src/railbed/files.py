@@ -1,26 +1,85 @@
 """Writing files so that a reader finds the old content or the new, never a part."""
 
 import contextlib
+import errno
 import os
-from collections.abc import Mapping
+import secrets
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from railbed.errors import InputError
 
 
-def write_files(contents: Mapping[Path, str | bytes]) -> None:
-    """Write every file beside its place first, so that a full disk replaces none of them."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in contents}
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
     try:
-        for path, content in contents.items():
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+class Drafts(contextlib.ExitStack):
+    """Files that are written beside their places. Those that are not published go when the block ends."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._drafts: dict[Path, tuple[Path, BinaryIO]] = {}
+
+    def open(self, path: Path) -> BinaryIO:
+        with writing_to(path):
+            if path.is_dir():
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
             path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path].write_bytes(content.encode() if isinstance(content, str) else content)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except BaseException as error:
-        for draft in drafts.values():
-            with contextlib.suppress(OSError):
-                draft.unlink()
-        if isinstance(error, OSError):
-            raise InputError(f"cannot write {path}: {error.strerror}") from error
-        raise
+            draft = path.with_name(f".{path.name[:60]}.{secrets.token_hex(4)}.part")
+            file = draft.open("xb")
+        self._drafts[path] = draft, file
+        self.callback(self._discard, path)
+        return file
+
+    def publish(self, last: Collection[Path] = ()) -> None:
+        """The files of `last` are away while the others change, so that a mix of old and new lacks them."""
+        for path, (_, file) in self._drafts.items():
+            with writing_to(path):
+                file.close()
+        for path in last:
+            with writing_to(path):
+                path.unlink(missing_ok=True)
+        for path in sorted(self._drafts, key=lambda path: path in last):
+            with writing_to(path):
+                self._drafts[path][0].replace(path)
+            del self._drafts[path]
+
+    def _discard(self, path: Path) -> None:
+        if path in self._drafts:
+            draft, file = self._drafts[path]
+            for step in (file.close, draft.unlink):
+                with contextlib.suppress(OSError):
+                    step()
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout, which a rename would replace."""
+    if path.parent in (Path("/dev"), Path("/dev/fd")):
+        return path.exists()
+    return not path.is_symlink() and (path.is_fifo() or path.is_char_device())
+
+
+def write_files(contents: Mapping[Path, str | bytes], *, last: Collection[Path] = ()) -> None:
+    """Write every file beside its place first, so that a full disk replaces none of them."""
+    with Drafts() as drafts:
+        for path, content in contents.items():
+            with writing_to(path), path.open("ab") if _is_stream(path) else drafts.open(path) as file:
+                file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+        drafts.publish(last)
+
+
+def require_inside(folder: Path, paths: Collection[Path]) -> None:
+    """A link in an output folder, which a pull request can add, must not lead the output elsewhere."""
+    for parent in sorted({path.parent for path in paths}):
+        if not is_inside(folder, parent):
+            raise InputError(f"{parent} leads out of {folder}; remove the link, or choose another folder")
+
+
+def is_inside(folder: Path, path: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from railbed.experiment.background import in_background
 from railbed.fabric.graph import Port
+from railbed.files import Drafts, writing_to
 from railbed.runtime.home import LabState
 from railbed.runtime.syscalls import network_of
 from railbed.runtime.worker import progress
@@ -22,28 +23,26 @@ _ALL_PROTOCOLS, _SO_TIMESTAMP, _SOL_PACKET, _PACKET_STATISTICS = 0x0003, 29, 263
 @contextlib.contextmanager
 def capturing(lab: LabState, ports: Sequence[Port], folder: Path) -> Iterator[None]:
     """Each file gets its name only when the block ends well."""
-    drafts = [folder / f"{port.near.node}-{port.near.port}.part" for port in dict.fromkeys(ports)]
-    with contextlib.ExitStack() as stack:
+    paths = {port: folder / f"{port.near.node}-{port.near.port}.pcap" for port in ports}
+    with Drafts() as drafts:
         files: dict[socket.socket, BinaryIO] = {}
-        for port, draft in zip(dict.fromkeys(ports), drafts, strict=True):
+        for port, path in paths.items():
             with network_of(lab.pids[port.near.node]):
-                tap = stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0))
+                tap = drafts.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0))
             tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 23)
             tap.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
             tap.bind((port.near.port, _ALL_PROTOCOLS))
-            folder.mkdir(parents=True, exist_ok=True)
-            stack.callback(draft.unlink, missing_ok=True)
-            files[tap] = stack.enter_context(draft.open("wb"))
+            files[tap] = drafts.open(path)
             files[tap].write(_FILE_HEADER)
-        with in_background(lambda stop: _write(files, stop)):
+        with in_background(lambda stop: _write(files, folder, stop)):
             yield
-        for tap, draft in zip(files, drafts, strict=True):
+        for tap, path in zip(files, paths.values(), strict=True):
             if missed := struct.unpack("II", tap.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8))[1]:
-                progress(f"the capture {draft.stem} lacks {missed:,} frames that came too fast")
-            draft.replace(draft.with_suffix(".pcap"))
+                progress(f"the capture {path.stem} lacks {missed:,} frames that came too fast")
+        drafts.publish()
 
 
-def _write(files: dict[socket.socket, BinaryIO], stop: threading.Event) -> None:
+def _write(files: dict[socket.socket, BinaryIO], folder: Path, stop: threading.Event) -> None:
     taps, watcher = {tap.fileno(): tap for tap in files}, select.poll()
     for descriptor in taps:
         watcher.register(descriptor, select.POLLIN)
@@ -53,6 +52,6 @@ def _write(files: dict[socket.socket, BinaryIO], stop: threading.Event) -> None:
                 frame, notes, _, _ = tap.recvmsg(65535, 64)
             except OSError:  # reported once when the port goes down
                 continue
-            files[tap].write(
-                struct.pack("IIII", *struct.unpack("ll", notes[0][2]), len(frame), len(frame)) + frame
-            )
+            header = struct.pack("IIII", *struct.unpack("ll", notes[0][2]), len(frame), len(frame))
+            with writing_to(folder):
+                files[tap].write(header + frame)

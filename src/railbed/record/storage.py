@@ -26,7 +26,8 @@ def require_writable(folder: str | Path) -> None:
     """Better to hear of it before the run than after."""
     try:
         path = Path(folder).absolute()
-        tempfile.TemporaryFile(dir=next(filter(Path.exists, (path, *path.parents)))).close()
+        with tempfile.TemporaryFile(dir=next(filter(Path.exists, (path, *path.parents)))) as probe:
+            probe.write(b"\n")  # a full disk still takes an empty file
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
 
@@ -45,6 +46,8 @@ def load_record(where: str | Path) -> Record:
 def _load(where: str | Path) -> Record:
     path = Path(where) / FILE_NAME if Path(where).is_dir() else Path(where)
     try:
+        if path.is_char_device() or path.is_block_device():
+            raise InputError(f"{path}: not the record of a run")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: the file is larger than the limit of 1 GiB")
         text = path.read_bytes()

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from railbed.errors import InputError
 from railbed.fabric.graph import Fabric
-from railbed.files import write_files
+from railbed.files import is_inside, require_inside, write_files, writing_to
 from railbed.render.clabernetes import manifest
 from railbed.render.containerlab import lab_files
 
@@ -29,15 +29,24 @@ def folder_files(fabric: Fabric, *, clabernetes: bool = False) -> dict[str, str]
 
 def write_folder(files: dict[str, str], folder: Path) -> None:
     """Replace what an earlier call wrote into `folder`, and touch nothing else there."""
+    listing, paths = folder / _MANIFEST, {folder / name: text for name, text in files.items()}
     earlier: set[str] = set()
     with contextlib.suppress(OSError, UnicodeError):
-        earlier = set((folder / _MANIFEST).read_text(encoding="utf-8").splitlines())
-    for name in sorted(files.keys() - earlier):
-        if (folder / name).exists():
-            raise InputError(f"{folder / name} exists and Railbed did not write it; choose another folder")
-    write_files({folder / name: text for name, text in ({_MANIFEST: "\n".join(files)} | files).items()})
-    for stale in (folder / name for name in earlier - files.keys()):
-        if stale.resolve().is_relative_to(folder.resolve()):
-            with contextlib.suppress(OSError):
-                stale.unlink()
-                stale.parent.rmdir()
+        if listing.is_file():
+            earlier = set(filter(str.isprintable, listing.read_text(encoding="utf-8").splitlines()))
+    require_inside(folder, paths)
+    for path in (folder / name for name in sorted(files.keys() - earlier)):
+        with writing_to(path):
+            if path.exists():
+                raise InputError(f"{path} exists and Railbed did not write it; choose another folder")
+    # Stale files stay listed until they are gone, so that a killed call can be repeated.
+    names = sorted(earlier - files.keys())
+    stale = [folder / name for name in names if is_inside(folder, (folder / name).parent)]
+    topmost = [path for path in (*stale, *paths) if path.parent == folder and not path.is_dir()]
+    write_files({listing: "\n".join([*files, *names])} | paths, last=topmost)
+    for path in stale:
+        with contextlib.suppress(OSError):
+            path.unlink()
+            path.parent.rmdir()
+    if names:
+        write_files({listing: "\n".join(files)})

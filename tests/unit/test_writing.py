@@ -1,0 +1,150 @@
+"""A full disk, a killed writer or a planted link leaves no output that seems whole, and spares the old."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import TINY
+
+import railbed
+from railbed.files import Drafts, write_files
+from railbed.record.storage import require_writable, save_record
+
+ONE = {"name": "tiny", "servers": 1, "rails": 1}
+
+
+def tree(folder):
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A tmpfs in another process's mount namespace, reached through that process."""
+    script = 'mount -t tmpfs -o size=4m disk "$0" && echo mounted && read -r _'
+    command = ["unshare", "--mount", *["--map-root-user"] * bool(os.geteuid()), "sh", "-c", script, tmp_path]
+    if sys.platform != "linux":
+        pytest.skip("this needs Linux")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this machine allows no mount namespace")
+        yield Path(f"/proc/{holder.pid}/root{tmp_path}")
+
+
+def fill(disk, *, spare):
+    (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - spare))
+
+
+WRITERS = {
+    "record": save_record,
+    "generate": lambda _, folder: railbed.generate(TINY, folder),
+    "export": lambda _, folder: railbed.export(TINY, folder),
+    "draw": lambda _, folder: railbed.draw("small", folder / "a.svg"),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_full_disk_is_named_and_leaves_the_older_output_as_it_was(small_disk, record, writer):
+    WRITERS[writer](record, small_disk / "out")
+    before = tree(small_disk / "out")
+    fill(small_disk, spare=4096)
+    for folder in ("out", "new"):
+        with pytest.raises(railbed.InputError, match=rf"cannot write .*/{folder}/.*: No space left"):
+            WRITERS[writer](record, small_disk / folder)
+    assert (tree(small_disk / "out"), tree(small_disk / "new")) == (before, {})
+
+
+def test_a_full_disk_is_found_before_a_run(small_disk):
+    fill(small_disk, spare=0)
+    with pytest.raises(railbed.InputError, match="No space left"):
+        require_writable(small_disk / "run")
+
+
+def test_a_stream_whose_last_bytes_do_not_fit_gets_no_name(small_disk):
+    fill(small_disk, spare=0)
+    with pytest.raises(railbed.InputError, match=r"a\.pcap: No space left"), Drafts() as drafts:
+        drafts.open(small_disk / "a.pcap").write(b"still in the buffer")
+        drafts.publish()
+    assert list(tree(small_disk)) == ["filler"]
+
+
+def killed_at(step, write):
+    """Whether a child was killed, just before its nth change to a folder."""
+    if not (child := os.fork()):
+        steps = itertools.count()
+
+        def kill(event, _):
+            if event in ("os.rename", "os.remove") and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        try:
+            sys.addaudithook(kill)
+            write()
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+def visible(folder):
+    return {name: content for name, content in tree(folder).items() if not Path(name).name.startswith(".")}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_killed_writer_leaves_the_older_record(record, green, tmp_path):
+    before = save_record(record, tmp_path).read_bytes()
+    assert killed_at(0, lambda: save_record(green, tmp_path))
+    assert visible(tmp_path) == {"record.json": before}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_killed_generate_leaves_no_topology_over_mixed_configs_and_can_be_repeated(tmp_path):
+    old, new, out = ONE | {"servers": 2}, ONE | {"bfd": True}, tmp_path / "out"
+    wholes = []
+    for spec in (new, old):
+        railbed.generate(spec, out)
+        wholes.append(visible(out))
+    step = 0
+    while killed_at(step, lambda: railbed.generate(new, out)):
+        left = visible(out).items()
+        configs = {(name, text) for name, text in left if name.startswith("nodes")}
+        for top in left - configs:
+            assert any(
+                top in whole.items() and {c for c in whole.items() if "/" in c[0]} <= configs
+                for whole in wholes
+            )
+        railbed.generate(new, out)
+        assert visible(out) == wholes[0]
+        railbed.generate(old, out)
+        step += 3
+    assert step > len(wholes[0])
+
+
+def test_a_link_in_the_output_folder_leads_nothing_out_of_it(tmp_path):
+    out, outside = tmp_path / "out", tmp_path / "outside"
+    write_files({outside / "mine": "kept", out / ".railbed-files": "../outside/mine\nfabric.json\na\0b\n\n"})
+    (out / "nodes").symlink_to(outside)
+    with pytest.raises(railbed.InputError, match="leads out of"):
+        railbed.generate(ONE, out)
+    (out / "nodes").unlink()
+    (out / "fabric.json").symlink_to(outside / "mine")
+    railbed.generate(ONE, out)
+    assert tree(outside) == {"mine": b"kept"}
+
+
+def test_a_folder_in_a_files_place_is_refused_before_any_file_is_replaced(tmp_path):
+    write_files({tmp_path / "a": "old", tmp_path / "b/c": "old"})
+    with pytest.raises(railbed.InputError, match="b: Is a directory"):
+        write_files({tmp_path / "a": "new", tmp_path / "b": "new"})
+    assert set(tree(tmp_path).values()) == {b"old"}
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        write_files({pipe: "text"})
+        assert (reader.read(), pipe.is_fifo()) == ("text", True)
