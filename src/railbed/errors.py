@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MAX_MESSAGE = 1500
+
 
 class RailbedError(Exception):
     exit_code = 4
@@ -12,6 +14,15 @@ class InputError(RailbedError):
     """A spec, experiment, record or argument is wrong."""
 
     exit_code = 2
+
+    def __init__(self, message: object = "", *details: object) -> None:
+        """A message quotes the input, which must not flood a terminal or steer it."""
+        text = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in _short(str(message)))
+        super().__init__(_short(text), *details)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _MAX_MESSAGE else f"{text[:600]} … {text[-400:]}"
 
 
 class LabError(RailbedError):

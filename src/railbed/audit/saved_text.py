@@ -38,6 +38,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _decode(raw: bytes, path: Path) -> str:
+    not_text = f"{path}: this is not text; unpack it, or save it as text, CSV or XLSX"
+    if raw.startswith(b"\x1f\x8b"):
+        raise InputError(not_text)
     encoding = next((name for mark, name in _MARKS.items() if raw.startswith(mark)), None)
     for name, high_bytes in (("utf-16-le", raw[1:200:2]), ("utf-16-be", raw[0:200:2])):
         if not encoding and high_bytes.count(0) > 0.8 * len(high_bytes) > 0:
@@ -48,8 +51,8 @@ def _decode(raw: bytes, path: Path) -> str:
         if encoding:
             raise InputError(f"{path}: this {encoding.upper()} text is cut off or damaged") from None
         text = raw.decode("cp1252", errors="replace")
-    if raw.startswith(b"\x1f\x8b") or len(_CONTROL.findall(text[:2000].replace("\r", ""))) > 200:
-        raise InputError(f"{path}: this is not text; unpack it, or save it as text, CSV or XLSX")
+    if len(_CONTROL.findall(text[:2000].replace("\r", ""))) > 200:
+        raise InputError(not_text)
     return text
 
 

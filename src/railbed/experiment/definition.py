@@ -10,7 +10,7 @@ from railbed.errors import InputError, did_you_mean
 from railbed.faults.catalogue import parse_fault
 from railbed.faults.fault import Fault
 from railbed.overrides.override import Override
-from railbed.spec.examples import Kind, find
+from railbed.spec.examples import Kind, find, require_open_to
 from railbed.spec.section import FORMAT_VERSION, Name, Section, Version
 from railbed.spec.topology import Spec, name_from_file
 from railbed.spec.units import WallSeconds
@@ -75,7 +75,18 @@ class Experiment(Section):
                 del values[key]
         return {"name": name_from_file(origin.file, "experiment")} | values
 
+    def _verify_cabling(self) -> None:
+        from railbed.audit.formats.catalogue import files_in  # its parsers take a while to load
+
+        try:
+            for path in files_in(self.cabling):
+                require_open_to(self._origin.file, path)
+        except InputError as error:
+            raise self.error(f"cabling: {error}", "cabling") from None
+
     def verify(self) -> None:
+        if self.cabling:
+            self._verify_cabling()
         timed = [*(f for f in self.faults if f.at or f.duration), *(o for o in self.overrides if o.at)]
         if timed and any(job.max_size for job in self.traffic.jobs):
             raise timed[0].error(

@@ -12,7 +12,7 @@ from railbed.experiment.injector import require_one_cable_per_port
 from railbed.fabric.graph import Fabric, Port
 from railbed.faults.impact import Impact, combined
 from railbed.faults.targets import listed, ports_named
-from railbed.overrides.override import Reconfiguration
+from railbed.overrides.override import Reconfiguration, resolve_all
 from railbed.record.record import FaultRecord, moments_of
 from railbed.render.frr import HOLD_TIME_S
 from railbed.runtime.protocol import Notify, silent
@@ -50,9 +50,7 @@ def plan_run(
 ) -> Plan:
     if pcap and folder is None:
         raise InputError("a capture needs a folder to go to; give `out`")
-    overrides = [
-        each.resolve(fabric, (experiment.seed, "override", n)) for n, each in enumerate(experiment.overrides)
-    ]
+    overrides = resolve_all(experiment.overrides, fabric, experiment.seed)
     faults = [
         FaultRecord(
             each.name, Impact(reconfigured=frozenset(e.node for e in each.edits)), each.at_wall_s or None

@@ -1,7 +1,9 @@
 """One entry under `overrides`, and the edits that it comes to."""
 
+import math
 import random
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,11 +12,15 @@ from railbed.errors import InputError
 from railbed.fabric.graph import Fabric, Node
 from railbed.faults.targets import Aim, Target
 from railbed.overrides import screening
+from railbed.spec.examples import require_open_to
 from railbed.spec.section import Section
 from railbed.spec.units import WallSeconds
 from railbed.spec.yaml_reader import Origin, read_text
 
 Kind = Literal["config", "fragment", "sysctl", "ip"]
+MAX_LINES = 100_000
+MAX_CPU_S = 10
+"""For all overrides of an experiment. Each template has its own limits, but there may be thousands."""
 _ROLES = ("server", "leaf", "spine", "core")
 _OBJECTIONS: dict[Kind, Callable[[str], str | None]] = {
     "config": screening.frr_objection,
@@ -90,18 +96,19 @@ class Override(Section):
             if kind in given and f"{kind}_file" in given:
                 raise self.error(f"give {kind} or {kind}_file, not both", kind)
 
-    def resolve(self, fabric: Fabric, seed: object) -> Reconfiguration:
+    def resolve(self, fabric: Fabric, seed: object, deadline_cpu_s: float = math.inf) -> Reconfiguration:
         aim = Aim(fabric, self.nodes, random.Random(f"{seed}"))
         for_frr = self.config or self.config_file or self.fragment or self.fragment_file
         try:
             nodes = aim.nodes(fabric.switches, "switch") if for_frr else aim.nodes(fabric.nodes, "node")
         except InputError as error:
             raise self.error(str(error), "nodes") from None
-        edits = (
-            Edit(node.name, kind, tuple(_lines(kind, source, fabric, node)))
-            for node in nodes
-            for kind, source in self._sources(fabric, node)
-        )
+        edits = []
+        for node in nodes:
+            for kind, source in self._sources(fabric, node):
+                edits.append(Edit(node.name, kind, tuple(_lines(kind, source, fabric, node))))
+                if time.thread_time() > deadline_cpu_s:
+                    raise self.error(f"filling in the overrides takes more than the limit of {MAX_CPU_S} s")
         return Reconfiguration(f"override of {aim.found}", self.at, tuple(edits))
 
     def _sources(self, fabric: Fabric, node: Node) -> Iterator[tuple[Kind, _Source]]:
@@ -114,6 +121,9 @@ class Override(Section):
                 name = _filled_in(self._in_place(key, name), fabric, node).strip().replace("\\", "/")
                 path = (self._origin.file.parent if self._origin.file else Path()) / name
                 try:
+                    if not name.isprintable():
+                        raise InputError(f"{name!r} holds a control character")
+                    require_open_to(self._origin.file, path)
                     text = read_text(path)
                 except InputError as error:
                     raise self.error(f"{key}: {error}", key) from None
@@ -125,11 +135,14 @@ class Override(Section):
         return _Source(text, str(self._origin.file), self._origin.key_lines[key] + ("\n" in text))
 
 
+def resolve_all(overrides: Sequence[Override], fabric: Fabric, seed: int) -> list[Reconfiguration]:
+    deadline_cpu_s = time.thread_time() + MAX_CPU_S
+    return [each.resolve(fabric, (seed, "override", n), deadline_cpu_s) for n, each in enumerate(overrides)]
+
+
 def _filled_in(source: _Source, fabric: Fabric, node: Node) -> str:
-    from railbed.overrides.template import (
-        TemplateError,
-        fill_in,
-    )  # a lab's workers start faster without Jinja
+    # A lab's workers start faster without Jinja.
+    from railbed.overrides.template import TemplateError, fill_in
 
     try:
         return fill_in(source.text, fabric, node)
@@ -143,6 +156,10 @@ def _lines(kind: Kind, source: _Source, fabric: Fabric, node: Node) -> Iterator[
     written, lines = source.text.splitlines(), _filled_in(source, fabric, node).splitlines()
     if kind == "config" and not any(line.strip() for line in lines):
         raise InputError(f"{source.where(0)}: the config of {node.name} is empty")
+    if len(lines) > MAX_LINES:
+        raise InputError(
+            f"{source.where(0)}: {node.name} would get more lines than the limit of {MAX_LINES:,}"
+        )
     places = {line: number for number, line in reversed(list(enumerate(written)))}
     for number, line in enumerate(lines):
         # A template's loops and variables move lines. One that is not found is put at the text's start.

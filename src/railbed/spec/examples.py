@@ -1,5 +1,6 @@
-"""Finding a file by its path, or an example by its name."""
+"""Finding a file by its path, or an example by its name; and which files another may name."""
 
+import stat
 from pathlib import Path
 from typing import Literal
 
@@ -15,12 +16,29 @@ def examples(kind: Kind) -> dict[str, Path]:
     return {path.stem: path for path in sorted((root / kind).glob("*.yaml"))}
 
 
+def require_open_to(file: Path | None, path: Path) -> None:
+    """A lab runs as root, `file` may be a stranger's, and messages quote what it names."""
+    if not file:
+        return
+    try:
+        real, mode, own_mode = path.resolve(), path.stat().st_mode, file.stat().st_mode
+    except (OSError, RuntimeError):
+        return  # whoever reads it says why that fails
+    if not stat.S_ISREG(mode):
+        raise InputError(f"{path} is not a plain file")
+    if ".git" in map(str.lower, real.parts):
+        raise InputError(f"{path} is one of Git's own files, which may hold secrets")
+    if own_mode & ~mode & stat.S_IROTH and not real.is_relative_to(file.parent.resolve()):
+        raise InputError(f"{path} is private; put it beside {file.name}, or let everyone read it")
+
+
 def find(reference: str | Path, kind: Kind, beside: Path | None = None) -> Path:
     """A relative path counts from the folder of the file `beside`, which mentions it."""
     text = str(reference).replace("\\", "/")
     path = (beside.parent if beside else Path()) / text
     try:
         if path.exists() and not path.is_dir():
+            require_open_to(beside, path)
             return path
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from railbed.spec.section import Section, shown
 
 MAX_LISTED = 200_000
+_MAX_RANGES = 8
 VARIABLES = ("n", "unit", "rail", "slot", "plane", "pod")
 
 _REAL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/ -]{0,127}")
@@ -67,12 +68,14 @@ def _numbers(ranges: str) -> Iterator[str]:
 
 
 def _expand(entry: str) -> Iterator[str]:
-    if not (found := _RANGES.search(entry)):
-        yield entry
-        return
-    for number in _numbers(found[1]):
-        for rest in _expand(entry[found.end() :]):
-            yield entry[: found.start()] + number + rest
+    parts = _RANGES.split(entry)
+    if len(parts) > 2 * _MAX_RANGES + 1:
+        raise ValueError(f"{shown(entry)} has more ranges than the limit of {_MAX_RANGES}")
+    choices = (
+        itertools.islice(_numbers(part), MAX_LISTED + 1) if place % 2 else [part]
+        for place, part in enumerate(parts)
+    )
+    return map("".join, itertools.product(*choices))
 
 
 def expand(entries: Iterable[str]) -> list[str]:

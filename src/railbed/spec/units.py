@@ -62,7 +62,7 @@ def parse_bytes(value: object) -> int:
 
 def parse_seconds(value: object) -> float:
     if isinstance(value, int | float):
-        seconds = float(value)
+        seconds = value
     else:
         number, unit = _split(value, "2s or 500ms")
         if unit.lower() not in _SECONDS and number:
@@ -70,7 +70,7 @@ def parse_seconds(value: object) -> float:
         seconds = float(number * _SECONDS.get(unit.lower(), 0))
     if not 0 <= seconds <= 3600:
         raise ValueError(f"{shown(value)} is outside 0s to 60min")
-    return seconds
+    return float(seconds)
 
 
 def parse_ratio(value: object) -> Fraction:

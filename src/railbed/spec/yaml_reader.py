@@ -5,10 +5,11 @@ That is what keeps `2:1` from becoming 121 and `no` from becoming false.
 """
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -17,12 +18,14 @@ from railbed.errors import InputError
 MAX_FILE_BYTES = 256 * 1024
 MAX_VALUES = 50_000
 MAX_DEPTH = 20
+MAX_CHARACTERS = 4 << 20
 
 # What word processors and web pages put in place of plain characters.
 _PLAIN_CHARACTERS = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
     | {"\u2011": "-", "\u2013": "-", "\u200b": None, "\ufeff": None, "\x1a": None}
 )
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass
@@ -109,14 +112,34 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
     return InputError(f"{path}:{line + 1}: not valid YAML: {problem}" + (f" (in: {shown})" if shown else ""))
 
 
+class _Anchor(NamedTuple):
+    value: Any
+    values: int
+    characters: int
+
+
+def _height(value: Any) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return max((1 + _height(each) for each in inner), default=0)
+
+
 class _Composer:
     """Builds values from the parser's events, within limits that aliases count against too."""
 
     def __init__(self, path: Path, text: str) -> None:
         self._path = path
-        self._events: Iterator[Any] = yaml.parse(text, Loader=yaml.SafeLoader)
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        self._events = self._parsed(text)
+        self._anchors: dict[str, _Anchor] = {}
+        self._values = self._characters = 0
+
+    def _parsed(self, text: str) -> Iterator[Any]:
+        parser: Any = yaml.SafeLoader(text)
+        try:
+            while parser.check_event():
+                yield parser.get_event()
+        except (ValueError, OverflowError):  # PyYAML does not check an escape's or a directive's number
+            message = "not valid YAML: a number after \\U or %YAML is too large"
+            raise InputError(f"{self._path}:{parser.line + 1}: {message}") from None
 
     def documents(self) -> Iterator[tuple[int, Any]]:
         for event in self._events:
@@ -127,27 +150,39 @@ class _Composer:
         return InputError(f"{self._path}:{_line(event)}: {message}")
 
     def _value(self, event: Any, depth: int) -> Any:
-        before = self._values
-        if depth > MAX_DEPTH:
-            raise self._error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        values, characters = self._values, self._characters
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"*{event.anchor} refers to itself or to nothing above it")
-            value, size = self._anchors[event.anchor]
-            self._values += size
+            value, values, characters = self._anchors[event.anchor]
+            self._require_depth(event, depth + _height(value))
+            self._values += values
+            self._characters += characters
         else:
+            self._require_depth(event, depth)
             value = self._new_value(event, depth)
             self._values += 1
+            self._characters += len(value) if isinstance(value, str) else 0
             if event.anchor:
-                self._anchors[event.anchor] = value, self._values - before
+                self._anchors[event.anchor] = _Anchor(
+                    value, self._values - values, self._characters - characters
+                )
         if self._values > MAX_VALUES:
             raise self._error(event, f"more values than the limit of {MAX_VALUES:,}")
+        if self._characters > MAX_CHARACTERS:
+            raise self._error(event, f"the aliases come to more than the limit of {MAX_CHARACTERS >> 20} MiB")
         return value
+
+    def _require_depth(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self._error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
 
     def _new_value(self, event: Any, depth: int) -> Any:
         if (event.tag and not event.tag.startswith("tag:yaml.org,2002:")) or "python" in (event.tag or ""):
             raise self._error(event, f"the tag {event.tag} has no meaning here")
         if isinstance(event, yaml.ScalarEvent):
+            if _NOT_TEXT.search(event.value):
+                raise self._error(event, "a \\ in double quotes makes a control character; use single quotes")
             is_null = event.style is None and event.value in ("", "~", "null", "Null", "NULL")
             return None if is_null else event.value
         if isinstance(event, yaml.SequenceStartEvent):
@@ -163,7 +198,7 @@ class _Composer:
         lines = mapping.origin.key_lines
         for event in self._children():
             key = self._value(event, depth + 1)
-            if not isinstance(key, str):
+            if not isinstance(key, str) or "\n" in key:
                 raise self._error(event, "a key must be a word")
             if key in lines:
                 raise self._error(event, f"'{key}' is given twice; the first is on line {lines[key]}")

@@ -1,6 +1,8 @@
 """Telling the formats apart, by what a file holds and not by its name."""
 
-from collections.abc import Sequence
+import itertools
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from railbed.audit.formats import lldpctl
@@ -53,14 +55,17 @@ def _read_file(path: Path) -> list[Listing]:
     )
 
 
+def _inside(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] not in ".~"]
+        yield from filter(Path.is_file, (Path(parent, name) for name in names if name[0] not in ".~"))
+
+
 def _files(path: Path) -> list[Path]:
     try:
         if not path.is_dir():
             return [path]
-        inside = (each for each in path.rglob("*") if each.is_file())
-        found = sorted(
-            each for each in inside if not any(part[0] in ".~" for part in each.relative_to(path).parts)
-        )
+        found = sorted(itertools.islice(_inside(path), MAX_FILES + 1))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if not found:
@@ -68,13 +73,21 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
-def read_listings(paths: Sequence[Path]) -> list[Listing]:
+def files_in(paths: Sequence[Path]) -> list[Path]:
     """A folder stands for the files in it."""
-    files = list(dict.fromkeys(file for path in paths for file in _files(path)))
-    if not 0 < len(files) <= MAX_FILES:
-        raise InputError(f"expected 1 to {MAX_FILES:,} files, not {len(files):,}")
+    files: dict[Path, None] = {}
+    for path in dict.fromkeys(paths):
+        files |= dict.fromkeys(_files(path))
+        if len(files) > MAX_FILES:
+            raise InputError(f"{path}: more files than the limit of {MAX_FILES:,}")
+    return list(files)
+
+
+def read_listings(paths: Sequence[Path]) -> list[Listing]:
+    if not paths:
+        raise InputError("name at least one file")
     listings, entries = [], 0
-    for file in files:
+    for file in files_in(paths):
         listings += (found := _read_file(file))
         if (entries := entries + sum(len(listing.entries) for listing in found)) > MAX_ENTRIES:
             raise InputError(f"{file}: the files have more entries than the limit of {MAX_ENTRIES:,}")

@@ -12,6 +12,8 @@ _Rows = list[tuple[int, str]]
 _TOTAL = re.compile(r"\s*Total entries displayed: *(\d{1,9})")
 _RULE = re.compile(r"[-\s]+$|\{\w+(:\d+)?\}$")
 _NO_NAME = "?"
+_MAX_ROW = 1000
+"""LLDP's names and descriptions have 255 bytes at most, and the templates are slow on much longer rows."""
 
 
 class _Dialect(NamedTuple):
@@ -147,6 +149,8 @@ def read_switch_table(output: Excerpt) -> Listing | None:
             break
         if re.match(r"Connection to \S+ closed|Script done|(logout|exit)$", row):
             break
+        if len(row) > _MAX_ROW:
+            raise output.error(line, f"this row is longer than the limit of {_MAX_ROW:,} characters")
         if not _RULE.match(row):
             rows.append((line, row))
     listing = Listing(output.file, f"{dialect.name} LLDP table")
