@@ -10,7 +10,7 @@ _KERNEL = """\
 #!/bin/sh
 # Configures {name} once its links exist. It stops at the first thing that fails.
 set -eu
-cd "$(dirname "$0")"
+case $0 in */*) cd "${{0%/*}}" ;; esac
 
 # A container without privileges gets /proc/sys read-only. This part of it is the container's own.
 if [ ! -w /proc/sys/net/ipv4/ip_forward ]; then

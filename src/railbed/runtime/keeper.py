@@ -9,15 +9,19 @@ import json
 import os
 import signal
 import socket
+import struct
 import sys
 import time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from railbed.runtime import syscalls
+from railbed.runtime import netlink, syscalls
+from railbed.runtime.netlink import Netlink, attribute, nested
 
 _PRIVATE_FOLDERS = ("/run", "/var/tmp", "/etc/frr", "/var/lib/frr", "/var/log/frr")
 NODE_FILES = "/run/railbed"
+_NEW_LINK, _NAME, _INFO, _NETWORK = 16, 3, 18, 28
+_KIND, _DATA, _PEER = 1, 2, 1
 
 
 def _host_pid() -> int:
@@ -63,7 +67,8 @@ def _become_node(name: str, files: Path, report: int) -> NoReturn:
         os._exit(1)
 
 
-def _start_node(name: str, files: Path) -> int:
+def _fork_node(name: str, files: Path) -> int:
+    """Gives the pipe that the node reports on, so that nodes set themselves up side by side."""
     own = os.open("/proc/self/ns/pid", os.O_RDONLY)
     answer, report = os.pipe()
     syscalls.unshare(syscalls.NEW_PID)
@@ -72,6 +77,10 @@ def _start_node(name: str, files: Path) -> int:
     syscalls.setns(own, syscalls.NEW_PID)
     os.close(own)
     os.close(report)
+    return answer
+
+
+def _reported_pid(answer: int) -> int:
     with os.fdopen(answer) as stream:
         text = stream.read()
     if not text.isdigit():
@@ -80,14 +89,18 @@ def _start_node(name: str, files: Path) -> int:
 
 
 def _wire(links: list[list[list[str]]], pids: dict[str, int]) -> None:
-    from pyroute2 import IPRoute
-
     networks = {node: os.open(f"/proc/{pid}/ns/net", os.O_RDONLY) for node, pid in pids.items()}
-    with IPRoute() as kernel:
-        for index, ends in enumerate(links, start=1_000_000):
-            near, far = ({"ifname": port, "net_ns_fd": networks[node]} for node, port in ends)
-            # With the same index on both ends, the kernel may report a lost carrier a second late.
-            kernel.link("add", kind="veth", index=index, peer=far, **near)
+
+    def end(index: int, node: str, port: str) -> bytes:
+        place = attribute(_NAME, f"{port}\0".encode()) + attribute(_NETWORK, struct.pack("i", networks[node]))
+        return struct.pack("4xi8x", index) + place
+
+    with Netlink(_host_pid(), netlink.ROUTE) as kernel:
+        # With the same index on both ends, the kernel may report a lost carrier a second late.
+        for index, (near, far) in enumerate(links, start=1_000_000):
+            veth = nested(_INFO, attribute(_KIND, b"veth"), nested(_DATA, attribute(_PEER, end(0, *far))))
+            flags = netlink.REQUEST | netlink.ACKNOWLEDGE | netlink.CREATE
+            kernel.ask(netlink.message(_NEW_LINK, flags, end(index, *near) + veth))
     for descriptor in networks.values():
         os.close(descriptor)
 
@@ -114,7 +127,8 @@ def main() -> None:
         return
     plan = json.loads(line)
     files = Path(plan["files"])
-    pids = {name: _start_node(name, files / name) for name in plan["nodes"]}
+    answers = {name: _fork_node(name, files / name) for name in plan["nodes"]}
+    pids = {name: _reported_pid(answer) for name, answer in answers.items()}
     _wire(plan["links"], pids)
     _say(pids)
     if sys.stdin.readline():

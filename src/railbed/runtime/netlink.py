@@ -1,6 +1,6 @@
-"""Bulk reads from the kernel.
+"""Bulk reads from the kernel, and changes that come in thousands.
 
-pyroute2 makes the changes. It builds an object per attribute, which is too slow for reading
+pyroute2 makes the others. It builds an object per attribute, which is too slow for laying cables, reading
 thousands of routes and counters, or every queue a few hundred times a second.
 """
 
