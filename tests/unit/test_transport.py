@@ -1,5 +1,7 @@
 import random
+import socket
 from collections import Counter
+from itertools import islice
 
 import pytest
 from hypothesis import given
@@ -9,7 +11,8 @@ from scapy.layers.inet import IP
 
 from railbed.roce import frames
 from railbed.roce.dcqcn import Dcqcn
-from railbed.roce.queue_pair import WINDOW_PACKETS, Requester, Responder
+from railbed.roce.inbox import Inbox
+from railbed.roce.queue_pair import WINDOW_PACKETS, Requester, Responder, Segment
 from railbed.roce.spray import Entropy
 from railbed.roce.switch_buffer import SwitchBuffer, mark_probability
 from railbed.spec.transport import Transport
@@ -33,6 +36,40 @@ def drain(requester):
         segments.append(requester.peek())
         requester.sent(segments[-1])
     return segments
+
+
+@given(st.lists(st.integers(4, 900_000), min_size=1, max_size=4), st.integers(1, 9))
+def test_trains_are_the_packets_that_would_have_gone_one_by_one(sizes, room):
+    single, batched = (Requester(frames.PSN_MASK - 20, spray=False) for _ in range(2))
+    for size in sizes:
+        single.post(size, 0)
+        batched.post(size, 0)
+    while not single.idle:
+        expected, segments = drain(single), []
+        while batched.can_send:
+            # The last one that is taken meets a full queue.
+            psns = list(islice(batched.train(), room + 1))[:room]
+            segments += [Segment(frames.WRITE_MIDDLE, psn, b"", 4096) for psn in psns]
+            if not psns:
+                segments.append(batched.peek())
+                batched.sent(segments[-1])
+        assert segments == expected
+        assert vars(batched) == vars(single)
+        for requester in (single, batched):
+            requester.acknowledge(expected[-1].psn & frames.PSN_MASK, nak=False)
+
+
+def test_an_inbox_takes_every_packet_that_waits_however_many_there_are():
+    inbox, ends = Inbox(), frames.addresses("10.0.0.1", "10.1.0.9")
+    near, far = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    with near, far:
+        near.setblocking(False)
+        for count in (0, 1, 64, 150):
+            for psn in range(count):
+                extra = frames.RETH.pack(0, 1, 40) + frames.WORD.pack(7)
+                far.send(frames.packet(ends, 2, 50000, frames.WRITE_ONLY_IMMEDIATE, 0, 300, psn, extra, 40))
+            common = 2, 104, 50000, 4791, frames.WRITE_ONLY_IMMEDIATE, 0xFFFF, 300
+            assert list(inbox.take(near.fileno())) == [(*common, psn, 0, 7) for psn in range(count)]
 
 
 def deliver(responder, segment):

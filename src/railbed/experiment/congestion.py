@@ -27,6 +27,7 @@ from railbed.spec.transport import Transport
 
 _SWEEP_EVERY_PACKETS = 2
 _LATE_AFTER_PACKETS = 12
+_THRIFTY_CPU_SHARE = 0.04
 
 
 @dataclass
@@ -70,6 +71,8 @@ class Congestion:
         self._agents = agents
         self.rewrites = marking.install(lab)
         self.late_share = 0.0
+        self.thrifty = False
+        """Look seldom at queues that are short. Congestion that is then found late counts as lateness."""
         self.storms: frozenset[int] = frozenset()
         """The NICs' ports that pause without end."""
         self.replugged: set[int] = set()
@@ -102,7 +105,8 @@ class Congestion:
             if congested and (self._transport.pfc or self._transport.ecn):
                 late_s += max(0.0, now - swept - _LATE_AFTER_PACKETS * packet_s)
             self.late_share, swept = late_s / (now - begun), now
-            wait_s = max(_SWEEP_EVERY_PACKETS * packet_s - (now - started), (now - started) / 4)
+            rest = 1 / _THRIFTY_CPU_SHARE if self.thrifty and not congested else 1 / 4
+            wait_s = max(_SWEEP_EVERY_PACKETS * packet_s - (now - started), rest * (now - started))
 
     def time_a_sweep(self) -> float:
         before = time.thread_time()

@@ -23,6 +23,8 @@ from railbed.runtime.netlink import Netlink, attribute, attributes, nested
 
 ROOT, LOSSLESS, LOSSY = 0x1 << 16, 0x20 << 16, 0x30 << 16
 _NEW_QDISC, _GET_QDISC, _STATS = 36, 38, 3
+_QDISC, _QUEUE_STATS = struct.Struct("4xiI"), struct.Struct("QII16xI4x")
+_STATS_HEADER = attribute(_STATS, bytes(_QUEUE_STATS.size))[:4]
 _NIC_QUEUE_BYTES = 1 << 28  # a NIC holds its senders back; it does not drop
 _GATE_BURST_BYTES = 9100
 _OPEN_BYTES_PER_S, _CLOSED_BYTES_PER_S = 4_000_000_000, 4
@@ -113,9 +115,12 @@ def class_stats(kernel: Netlink) -> dict[int, tuple[QueueStats, QueueStats]]:
     """The lossless and the lossy queue, by interface index."""
     found: dict[int, dict[int, QueueStats]] = {LOSSLESS: {}, LOSSY: {}}
     for answer in kernel.dump(_GET_QDISC, bytes(20)):
-        index, handle = struct.unpack_from("4xiI", answer)
+        index, handle = _QDISC.unpack_from(answer)
         if handle in found:
-            found[handle][index] = QueueStats(*struct.unpack_from("QII16xI", attributes(answer, 20)[_STATS]))
+            # They come last, which saves the walk over the other attributes.
+            last = answer[-_QUEUE_STATS.size - 4 :]
+            stats = last[4:] if last.startswith(_STATS_HEADER) else attributes(answer, 20)[_STATS]
+            found[handle][index] = QueueStats._make(_QUEUE_STATS.unpack_from(stats))
     return {
         index: (found[LOSSLESS][index], found[LOSSY][index])
         for index in found[LOSSLESS].keys() & found[LOSSY]

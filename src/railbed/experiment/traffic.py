@@ -71,9 +71,9 @@ class Traffic:
         for group in groups:
             # Jobs run alone at the pace that they share later, so that the two can be compared.
             demand = demand_of([schedule for _, _, schedule in (played if together else group)])
-            dilation = plan.experiment.dilation or caution * choose_dilation(
-                rig.fabric, demand, packet_cpu_s, sweep_s
-            )
+            calibrated = choose_dilation(rig.fabric, demand, packet_cpu_s, sweep_s)
+            dilation = plan.experiment.dilation or caution * calibrated
+            rig.congestion.thrifty |= dilation < calibrated / 2  # the engine needs the sweep's core
             runs = [
                 JobRun(*each, [detour for detour in detours if detour.replaces == each[0]]) for each in group
             ]

@@ -9,6 +9,7 @@ from time import monotonic, process_time
 
 from railbed.fabric.graph import Gpu
 from railbed.roce import frames, protocol
+from railbed.roce.inbox import Inbox
 from railbed.roce.ledger import Ledger
 from railbed.roce.loop import Loop
 from railbed.roce.nic import Nic, hold_roce_port
@@ -28,9 +29,10 @@ class Agent:
     def __init__(self, loop: Loop, setup: protocol.Setup) -> None:
         self._loop = loop
         self._ledger = ledger = Ledger(loop, setup)
+        self._inbox = Inbox()
         self._port_holders = [hold_roce_port(pid) for pid in setup.pids.values()]
         self._nics = nics = {
-            Gpu(server, rail): Nic(loop, pid, address, self._on_packet)
+            Gpu(server, rail): Nic(loop, pid, address, self._receive)
             for server, pid in setup.pids.items()
             for rail, address in enumerate(setup.addresses[server])
         }
@@ -124,16 +126,17 @@ class Agent:
         else:
             self._loop.at(monotonic() + 0.005, self._answer_when_idle)
 
-    def _on_packet(self, head: bytearray, length: int) -> None:
-        tos, port, target_port, opcode, key, flags, psn = frames.HEADERS.unpack_from(head)
-        if target_port != frames.UDP_PORT:
-            return
-        flow = flags & frames.PSN_MASK
-        self._ledger.received[flow, frames.DEFAULT_PARTITION - key] += 1
-        if endpoint := self._endpoints.get(flow):
-            endpoint.receive(tos, port, opcode, flags, psn, head, length)
-        elif psn:
-            self._prober.received[flow].append(psn)
+    def _receive(self, descriptor: int) -> None:
+        received, endpoints = self._ledger.received, self._endpoints
+        for head in self._inbox.take(descriptor):
+            _, _, _, target_port, _, key, flags, psn, _, _ = head
+            if target_port == frames.UDP_PORT:
+                flow = flags & frames.PSN_MASK
+                received[flow, frames.DEFAULT_PARTITION - key] += 1
+                if endpoint := endpoints.get(flow):
+                    endpoint.receive(head)
+                elif psn:
+                    self._prober.received[flow].append(psn)
 
     def _on_message(self, immediate: int, flow: int, when: float) -> None:
         program, lane = divmod(immediate, 1 << LANE_BITS)

@@ -1,5 +1,6 @@
 """RoCEv2 packets from the IP header on, and PFC's Ethernet frames."""
 
+import functools
 import socket
 import struct
 from zlib import crc32
@@ -21,11 +22,14 @@ BECN = 1 << 30
 DEFAULT_PARTITION = 0xFFFF
 """A packet's partition key is this less the phase of the run that it was sent in."""
 
-HEADERS = struct.Struct("!xB18xHH4xBxHII")
-"""Type of service, both ports, opcode, partition key, flags with queue pair, flags with PSN."""
+HEADER_BYTES = 40
+"""IP, UDP and BTH."""
+HEAD = struct.Struct("!xBH16xHH4xBxHIII12xI")
+"""Type of service, length, both ports, opcode, partition key, flags with queue pair, flags with PSN,
+the word after the BTH, and the word after a RETH."""
 RETH = struct.Struct("!QII")
 WORD = struct.Struct("!I")
-_PACKET = struct.Struct("!BBHHHBBH8sHHHHBBHII")
+_BEFORE_PSN = struct.Struct("!BBHHHBBH8sHHHHBBHI")
 _DONT_FRAGMENT = 0x4000
 _ZEROS = bytes(9000)
 _NO_LRH = crc32(b"\xff" * 8)
@@ -47,19 +51,28 @@ def packet(
     size: int,
 ) -> bytes:
     """`extra` are the headers after the BTH, and `size` zeros follow. The kernel adds the IP checksum."""
-    length = _PACKET.size + len(extra) + size + 4
+    rest = psn.to_bytes(4) + extra + _ZEROS[:size]
+    header, crc = _before_psn(ends, tos, port, opcode, phase, queue_pair, len(rest))
+    return header + rest + crc32(rest, crc).to_bytes(4, "little")
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _before_psn(
+    ends: bytes, tos: int, port: int, opcode: int, phase: int, queue_pair: int, rest_bytes: int
+) -> tuple[bytes, int]:
+    """What a flow's packets have in common, and the ICRC up to there."""
+    length = _BEFORE_PSN.size + rest_bytes + 4
     key = DEFAULT_PARTITION - phase
-    body = extra + _ZEROS[:size]
     # The ICRC reads the fields that a switch may change as ones.
-    masked = _PACKET.pack(
+    masked = _BEFORE_PSN.pack(
         0x45, 0xFF, length, 0, _DONT_FRAGMENT, 0xFF, 17, 0xFFFF, ends,
-        port, UDP_PORT, length - 20, 0xFFFF, opcode, 0, key, queue_pair | 0xFF000000, psn,
+        port, UDP_PORT, length - 20, 0xFFFF, opcode, 0, key, queue_pair | 0xFF000000,
     )  # fmt: skip
-    header = _PACKET.pack(
+    header = _BEFORE_PSN.pack(
         0x45, tos, length, 0, _DONT_FRAGMENT, 64, 17, 0, ends,
-        port, UDP_PORT, length - 20, 0, opcode, 0, key, queue_pair, psn,
+        port, UDP_PORT, length - 20, 0, opcode, 0, key, queue_pair,
     )  # fmt: skip
-    return header + body + crc32(body, crc32(masked, _NO_LRH)).to_bytes(4, "little")
+    return header, crc32(masked, _NO_LRH)
 
 
 def pause_frame(source_mac: bytes, *, pause: bool) -> bytes:

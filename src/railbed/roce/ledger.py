@@ -2,7 +2,9 @@
 
 import socket
 from collections import defaultdict
+from collections.abc import Iterable
 
+from railbed.collectives.wire import PAYLOAD_BYTES
 from railbed.fabric.graph import Gpu
 from railbed.roce import frames
 from railbed.roce.loop import Loop
@@ -57,3 +59,15 @@ class Stamper:
         if went := transmit(raw, packet, self._target):
             self._ledger.sent[self._flow, phase] += 1
         return went
+
+    def send_train(self, raw: socket.socket, tos: int, port: int, psns: Iterable[int]) -> tuple[int, bool]:
+        """Full packets from the middle of a message. Gives how many went, and whether the queue is full."""
+        ends, flow, phase, count, full = self._ends, self._flow, self._ledger.phase, 0, False
+        for psn in psns:
+            packet = frames.packet(ends, tos, port, frames.WRITE_MIDDLE, phase, flow, psn, b"", PAYLOAD_BYTES)
+            if full := not transmit(raw, packet, self._target):
+                break
+            count += 1
+        if count:
+            self._ledger.sent[flow, phase] += count
+        return count, full

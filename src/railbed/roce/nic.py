@@ -6,6 +6,7 @@ import socket
 import struct
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from time import monotonic
 from typing import Protocol
 
@@ -15,6 +16,8 @@ from railbed.runtime.syscalls import network_of
 
 _QUEUE_BYTES = 26_000
 """The kernel doubles this, and charges a full packet about 9 kB: six packets ahead of the wire."""
+_SHARED_QUEUE_BYTES = 9_500
+"""Three packets, where jobs share the NIC: in a longer queue, a job with little in flight loses its turns."""
 _LARGE_BYTES = 1 << 23
 _SO_MEMINFO, _SO_ATTACH_FILTER = 55, 26
 _IP_MTU_DISCOVER, _IGNORE_PATH_MTU = 10, 4
@@ -61,7 +64,7 @@ def transmit(raw: socket.socket, packet: bytes, target: tuple[str, int]) -> bool
 class Source(Protocol):
     queued: bool
 
-    def send_next(self, raw: socket.socket, now: float) -> bool | None:
+    def send_next(self, raw: socket.socket, now: float, alone: bool) -> bool | None:
         """True when a packet went, False when the queue is full, None when there is nothing to send now."""
 
 
@@ -73,6 +76,12 @@ class Outlet:
         self._data = _raw_socket(pid, address, socket.IPPROTO_RAW, _QUEUE_BYTES)
         self.replies = _raw_socket(pid, address, socket.IPPROTO_RAW, _LARGE_BYTES)
         self._ready: deque[Source] = deque()
+        self._jobs: set[int] = set()
+
+    def serve(self, job: int) -> None:
+        self._jobs.add(job)
+        if len(self._jobs) > 1:
+            self._data.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SHARED_QUEUE_BYTES)
 
     def wake(self, source: Source) -> None:
         if not source.queued:
@@ -85,7 +94,7 @@ class Outlet:
     def _pump(self) -> None:
         ready, now = self._ready, monotonic()
         while ready:
-            outcome = ready[0].send_next(self._data, now)
+            outcome = ready[0].send_next(self._data, now, len(ready) == 1)
             if outcome:
                 ready.rotate(-1)
             elif outcome is None:
@@ -96,27 +105,17 @@ class Outlet:
 
 
 class Nic:
-    def __init__(self, loop: Loop, pid: int, address: str, deliver: Callable[[bytearray, int], None]) -> None:
+    def __init__(self, loop: Loop, pid: int, address: str, receive: Callable[[int], None]) -> None:
         self._place = loop, pid, address
-        self._deliver = deliver
         self._outlets: dict[bool, Outlet] = {}
-        self._start_of_packet = bytearray(64)
         self.control = _raw_socket(pid, address, socket.IPPROTO_UDP, _LARGE_BYTES)
+        self.receive = partial(receive, self.control.fileno())
         loop.on_readable(self.control.fileno(), self.receive)
 
     def outlet(self, lossless: bool) -> Outlet:
         if lossless not in self._outlets:
             self._outlets[lossless] = Outlet(*self._place)
         return self._outlets[lossless]
-
-    def receive(self) -> None:
-        receive, buffer = self.control.recv_into, self._start_of_packet
-        while True:
-            try:
-                length = receive(buffer, 64, socket.MSG_TRUNC)
-            except BlockingIOError:
-                return
-            self._deliver(buffer, length)
 
     def drops(self) -> int:
         """Packets that reached the server and that the engine was too slow to take."""

@@ -13,7 +13,7 @@ from railbed.roce.protocol import Route
 _DETH = frames.WORD.pack(0x11111111) + frames.WORD.pack(2)  # a queue key, and the source queue pair
 _SURVEY_BATCH = 32
 _SMALL_BYTES = 84
-_OVERHEAD_BYTES = frames.HEADERS.size + len(_DETH) + 4
+_OVERHEAD_BYTES = frames.HEADER_BYTES + len(_DETH) + 4
 
 
 class Prober:

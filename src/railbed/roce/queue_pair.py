@@ -4,6 +4,7 @@ Packets are counted from 0 without wrapping. A PSN is that count, offset and cut
 """
 
 from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from railbed.collectives.wire import PAYLOAD_BYTES, packets
@@ -65,9 +66,8 @@ class Requester:
 
     def peek(self) -> Segment:
         index = self._acked if self._resend_oldest else self._next
-        for message in self._messages:
-            if (place := index - message.first) < message.packets:
-                break
+        message = self._message_of(index)
+        place = index - message.first
         is_last = place == message.packets - 1
         size = message.size - place * PAYLOAD_BYTES if is_last else PAYLOAD_BYTES
         if self._spray or message.packets == 1:
@@ -94,6 +94,27 @@ class Requester:
         self._highest = max(self._highest, self._next)
         if segment.psn & frames.ACK_REQUEST:
             self._asked = max(self._asked, index + 1)
+
+    def train(self) -> Iterator[int]:
+        """The PSNs, with their flags, of the next packets that are new and in the middle of a message."""
+        if self._spray or self._next < self._highest:
+            return
+        message = self._message_of(self._next)
+        if self._next > message.first:
+            end = min(message.first + message.packets - 1, self._acked + WINDOW_PACKETS)
+            for index in range(self._next, end):
+                asks = (index + 1) % ACK_EVERY_PACKETS == 0
+                yield (self._first_psn + index) & PSN_MASK | asks * frames.ACK_REQUEST
+                # Taking the next one says that this one went.
+                self._next = self._highest = index + 1
+                if asks:
+                    self._asked = index + 1
+
+    def _message_of(self, index: int) -> Message:
+        for message in self._messages:
+            if index < message.first + message.packets:
+                break
+        return message
 
     def acknowledge(self, psn: int, *, nak: bool) -> bool:
         """An ACK names the last packet received, a NAK the first one missing. True on progress."""

@@ -5,15 +5,13 @@ from time import monotonic
 
 from railbed.collectives.wire import LINK_BYTES
 from railbed.roce import frames
+from railbed.roce.inbox import Head
 from railbed.roce.ledger import Ledger, Stamper
 from railbed.roce.nic import Nic
 from railbed.roce.protocol import Connection
 from railbed.roce.queue_pair import Responder
 
-_IMMEDIATE_AT = {
-    frames.WRITE_LAST_IMMEDIATE: frames.HEADERS.size,
-    frames.WRITE_ONLY_IMMEDIATE: frames.HEADERS.size + frames.RETH.size,
-}
+_IMMEDIATE_AT = {frames.WRITE_LAST_IMMEDIATE: -2, frames.WRITE_ONLY_IMMEDIATE: -1}
 _CONGESTED_SHARE = 0.9
 """Of sprayed packets marked. Below it the trouble is on some paths, and the sender only avoids those."""
 
@@ -31,11 +29,9 @@ class Receiver:
         self._meter = ledger.meters[connection.job, connection.data.source]
         self._marked_share = self._next_cnp = 0.0
 
-    def receive(
-        self, tos: int, port: int, opcode: int, flags: int, psn: int, head: bytearray, length: int
-    ) -> None:
-        place = _IMMEDIATE_AT.get(opcode)
-        immediate = frames.WORD.unpack_from(head, place)[0] if place else None
+    def receive(self, head: Head) -> None:
+        tos, length, port, _, opcode, _, _, psn, _, _ = head
+        immediate = head[_IMMEDIATE_AT[opcode]] if opcode in _IMMEDIATE_AT else None
         whole, reply = self._responder.receive(psn & frames.PSN_MASK, psn >= frames.ACK_REQUEST, immediate)
         marked = tos & frames.ECN_MARKED == frames.ECN_MARKED
         if self._ledger.noted and (note := (self._flow, psn & frames.PSN_MASK)) in self._ledger.noted:

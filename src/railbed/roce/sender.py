@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from time import monotonic
 
-from railbed.collectives.wire import PACKET_OVERHEAD_BYTES
+from railbed.collectives.wire import PACKET_OVERHEAD_BYTES, PAYLOAD_BYTES
 from railbed.roce import frames
 from railbed.roce.dcqcn import Dcqcn
+from railbed.roce.inbox import Head
 from railbed.roce.ledger import Ledger, Stamper
 from railbed.roce.nic import Nic
 from railbed.roce.protocol import Connection
@@ -25,6 +26,7 @@ class Sender:
         self._ledger, self._failed = ledger, failed
         self._flow, self._port = route.flow, route.udp_port
         self._outlet = nic.outlet(connection.lossless)
+        self._outlet.serve(connection.job)
         self._stamper = Stamper(ledger, route)
         self._requester = Requester(connection.first_psn, spray=setup.spray)
         marked = setup.ecn and connection.lossless
@@ -59,34 +61,41 @@ class Sender:
     def forget_congestion(self) -> None:
         self._dcqcn, self._not_before = None, 0.0
 
-    def send_next(self, raw: socket.socket, now: float) -> bool | None:
+    def send_next(self, raw: socket.socket, now: float, alone: bool) -> bool | None:
         if self.closed or self._throttled or not self._requester.can_send:
             return None
         if now < self._not_before:
             self._throttled = True
             self._ledger.loop.at(self._not_before, self._resume)
             return None
+        if alone and not self._dcqcn:
+            count, full = self._stamper.send_train(raw, self._tos, self._port, self._requester.train())
+            if count or full:
+                self._note_sent(count * PAYLOAD_BYTES, now)
+                return not full
         segment = self._requester.peek()
         port = self._entropy.port if self._entropy else self._port
         if not self._stamper.send(raw, self._tos, port, *segment):
             return False
-        meter, resent = self._meter, self._requester.retransmitted
+        resent = self._requester.retransmitted
         self._requester.sent(segment)
-        meter.retransmitted += self._requester.retransmitted - resent
-        meter.bytes += segment.size
-        meter.cross_rail_bytes += segment.size * self._changes_rail
+        self._meter.retransmitted += self._requester.retransmitted - resent
+        self._note_sent(segment.size, now)
         if self._entropy:
             self._entropy.advance()
-        if self._deadline is None and segment.psn & frames.ACK_REQUEST:
-            self._arm(now)
         if self._dcqcn and (rate := self._dcqcn.rate(now)) < 1:
             gap = (segment.size + PACKET_OVERHEAD_BYTES) * self._ledger.pace.link_byte_s / rate
             self._not_before = max(self._not_before, now - self._ledger.pace.mean_packet_s) + gap
         return True
 
-    def receive(
-        self, tos: int, port: int, opcode: int, flags: int, psn: int, head: bytearray, length: int
-    ) -> None:
+    def _note_sent(self, size: int, now: float) -> None:
+        self._meter.bytes += size
+        self._meter.cross_rail_bytes += size * self._changes_rail
+        if self._deadline is None and self._requester.awaits_ack:
+            self._arm(now)
+
+    def receive(self, head: Head) -> None:
+        _, _, port, _, opcode, _, flags, psn, aeth, _ = head
         if self.closed:
             return
         now, events = monotonic(), self._ledger.events
@@ -98,7 +107,7 @@ class Sender:
             return
         if self._entropy and flags & frames.BECN:
             self._entropy.avoid(port)
-        if nak := head[frames.HEADERS.size] == frames.NAK_SEQUENCE_SYNDROME:
+        if nak := aeth >> 24 == frames.NAK_SEQUENCE_SYNDROME:
             events[self._flow, "naks"] += 1
             self._ledger.naks[self._job] += 1
         if self._requester.acknowledge(psn & frames.PSN_MASK, nak=nak):
