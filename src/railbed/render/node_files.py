@@ -61,13 +61,11 @@ def kernel_script(node: Node) -> str:
 
 
 def linux_node_files(fabric: Fabric, node: Node) -> dict[str, str]:
-    files = {
-        "sysctl.conf": linux.sysctl_conf(node),
-        "ip.batch": linux.ip_batch(fabric, node),
-        "start.sh": kernel_script(node) + "ip -batch ip.batch\n",
-    }
+    files = {"sysctl.conf": linux.sysctl_conf(node), "ip.batch": linux.ip_batch(fabric, node)}
+    script = kernel_script(node)
     if node.role != "server":
         files["frr.conf"] = frr_conf(fabric, node)
         daemons = ["mgmtd", "zebra", *["bfdd"] * fabric.spec.bfd, "bgpd"]
-        files["start.sh"] += daemons_script(daemons) + "vtysh --inputfile frr.conf\n"
-    return files
+        script += daemons_script(daemons) + "vtysh --inputfile frr.conf\n"
+        script += "# The ports come last: a connection that is tried too early costs bgpd time and memory.\n"
+    return files | {"start.sh": script + "ip -batch ip.batch\n"}
