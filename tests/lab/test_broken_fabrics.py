@@ -155,6 +155,19 @@ def test_loss_that_no_fault_explains_fails_a_run_that_does_not_ask_about_it(lab)
     assert "between leaf-u0-r1 eth4 and spine1 eth2; no declared fault explains it" in failures[0].reason
 
 
+def test_a_daemon_that_dies_unasked_fails_the_run_although_no_packet_is_lost():
+    def kill_zebra(text):
+        if text.startswith("sending"):
+            lab.exec("spine1", ["pkill", "-KILL", "zebra"])
+
+    with railbed.lab(TINY, progress=kill_zebra) as lab:
+        during, after = (railbed.judge(lab.run(BURSTS)) for _ in range(2))
+    for judgement in (during, after):
+        (result,) = (each for each in judgement.checks if each.verdict == "fail")
+        assert "zebra on spine1 has died" in result.reason
+        assert result.culprits == ("spine1",)
+
+
 def test_a_job_fails_with_retry_exceeded_when_its_path_stays_dead(lab):
     record = lab.run(
         BURSTS,

@@ -86,6 +86,7 @@ def judge(record: Record, expect: object = None) -> Judgement:
     if failure_isolation.NAME not in expected:
         results += every_run.loss_is_explained(record)
     results = [
+        *every_run.daemons_live(record),
         *every_run.overrides_apply(record),
         *results,
         *every_run.jobs_complete(record),

@@ -30,6 +30,15 @@ def overrides_apply(record: Record) -> Iterator[Result]:
         yield failed("overrides", offences)
 
 
+def daemons_live(record: Record) -> Iterator[Result]:
+    offences = [
+        Offence(f"{daemon} on {switch} has died, and no fault asked for that", (switch,))
+        for switch, daemon in record.dead_daemons
+    ]
+    if offences:
+        yield failed("daemons", offences)
+
+
 def cabling_holds(record: Record) -> Iterator[Result]:
     """A fault may cut a GPU off. A real cluster's cabling may not."""
     for fault in (fault for fault in record.faults if not fault.intended):

@@ -13,6 +13,7 @@ from railbed.experiment.agents import running_agents
 from railbed.experiment.capture import capturing
 from railbed.experiment.congestion import Congestion
 from railbed.experiment.connections import agent_setup
+from railbed.experiment.daemon_watch import DaemonWatch
 from railbed.experiment.detours import plan_detours
 from railbed.experiment.evidence import Planned, assemble_flows
 from railbed.experiment.fault_player import FaultPlayer
@@ -62,6 +63,7 @@ def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, st
 def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: dict[str, str]) -> Record:
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     experiment, workload, fabric = plan.experiment, plan.experiment.traffic, lab.fabric
+    daemons = DaemonWatch(lab, rig.faults.impact)
     chance = random.Random(experiment.seed)
     detours = plan_detours(fabric, plan, rig.faults.faults)
     paths = rig.faults.impact.paths(fabric)
@@ -114,6 +116,7 @@ def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: d
         telemetry=assemble_telemetry(fabric, names, traffic.pace.dilation, samples, rig.agents.metered)
         if samples
         else None,
+        dead_daemons=daemons.dead(rig.faults.impact),
     )
 
 

@@ -87,6 +87,13 @@ class RouteGap(NamedTuple):
     detail: str
 
 
+class DeadDaemon(NamedTuple):
+    """A routing daemon that was not running, although no fault had ended it."""
+
+    switch: str
+    daemon: str
+
+
 class Rejection(NamedTuple):
     """A line of an override that a node did not take."""
 
@@ -174,6 +181,7 @@ class Record:
     route_gaps: tuple[RouteGap, ...] = ()
     rejections: tuple[Rejection, ...] = ()
     telemetry: Telemetry | None = None
+    dead_daemons: tuple[DeadDaemon, ...] = ()
 
     def remembered(self, finding: Callable[["Record"], Finding]) -> Finding:
         """For what many checks ask, and what takes a pass over every flow."""

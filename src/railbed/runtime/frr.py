@@ -8,7 +8,7 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,18 +65,28 @@ class Frr:
             rejected[0] = f"it, or a later line: {' '.join(said)[-300:]}"
         return rejected
 
+    def alive(self) -> set[str]:
+        """Unlike `running`, it asks no daemon, and so is quick however busy they are."""
+        return {daemon for daemon, _ in self._processes()}
+
     def kill(self, daemons: Iterable[str]) -> None:
-        """Through the node's own /proc, which holds no other process. Entering a container takes too long."""
-        processes = list(Path(f"/proc/{self._lab.pids[self._switch]}/root/proc").glob("[0-9]*"))
-        for daemon, process in itertools.product(daemons, processes):
-            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                if (process / "comm").read_text() == daemon + "\n":
+        for daemon, (name, process) in itertools.product(daemons, self._processes()):
+            if name == daemon:
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                     handle = os.open(process, os.O_RDONLY)
                     try:
                         signal.pidfd_send_signal(handle, signal.SIGKILL)
                     finally:
                         os.close(handle)
                     _await_end(process)
+
+    def _processes(self) -> Iterator[tuple[str, Path]]:
+        """Through the node's own /proc, which holds no other process. Entering a container takes too long."""
+        for process in Path(f"/proc/{self._lab.pids[self._switch]}/root/proc").glob("[0-9]*"):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                name, _, rest = (process / "stat").read_text().partition("(")[2].rpartition(") ")
+                if name in DAEMONS and rest[0] not in "ZX":
+                    yield name, process
 
     def start(self, daemons: Iterable[str]) -> None:
         """Those that are not running."""
@@ -94,7 +104,8 @@ class Frr:
             )
 
     def _vtysh(self, *lines: str) -> "subprocess.CompletedProcess[str]":
-        return self._run(["vtysh", *(word for line in lines for word in ("-c", line))])
+        vtysh = ["env", "VTYSH_HISTFILE=/dev/null", "vtysh"]  # or it writes to the user's home
+        return self._run([*vtysh, *(word for line in lines for word in ("-c", line))])
 
     def _run(self, command: Sequence[str], stdin: str = "") -> "subprocess.CompletedProcess[str]":
         line = runtime_of(self._lab.home).in_node(self._lab, self._switch, command)
