@@ -318,7 +318,11 @@ def outcome(parser: Parser, path: Path, limit_s: float) -> str:
         message = str(error)
         if len(message) > 2000 or not message.replace("\n", "").replace("\t", "").isprintable():
             return f"an unreadable message: {message.removeprefix(str(path))[:60]!a}"
-        return "refused" if re.match(r"/.*?: ", message) else f"a message without a file: {message[:60]}"
+        return (
+            "refused"
+            if re.match(r"/.*?: |the record's checks: ", message)
+            else f"a message without a file: {message[:60]}"
+        )
     except (Exception, Overtime) as error:
         frames = traceback.extract_tb(error.__traceback__)
         last = next((frame for frame in reversed(frames) if "/railbed/" in frame.filename), frames[-1])

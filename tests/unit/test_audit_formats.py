@@ -160,6 +160,7 @@ REFUSALS = {
     "export 'All Data'": "ID,Label,Termination A,Termination B,Status\n1,,eth1,swp1,Connected\n",
     ":2: expected an edge between two ports": "graph {\n a -- b\n}\n",
     "a second device's output starts here": real.sonic([("Ethernet0", "a", "b")]) * 2,
+    ":2: this row is longer than the limit": real.junos([("et-0/0/0", "a", "b" * 2000)]),
     "not a list of neighbours": '{"lldp": {"interface": [7]}}',
 }
 

@@ -113,6 +113,13 @@ def test_the_terminal_says_which_figures_are_measured_and_which_are_the_models(s
         (lambda record: record["fabric"]["links"].pop(), "damaged"),
         (lambda record: record["flows"][0]["sightings"][0].__setitem__(1, 999), "does not exist"),
         (lambda record: record.update(expect={}), "at least one check"),
+        (lambda record: record.update(expect={"path-mtu": {"mtu": "x"}}), r"record\.json:1: mtu: expected"),
+        (lambda record: record["fidelity"].update(late_share=float("nan")), "late_share is out of range"),
+        (lambda record: record["flows"][0]["sightings"][0].__setitem__(4, 10**400), "out of range"),
+        (lambda record: record["jobs"][0].update(dilation=0), "no dilation"),
+        (lambda record: record["jobs"][0]["iterations"][0].update(wall_s=0, disturbed=False), "no time"),
+        (lambda record: record["faults"][0].update(repeat=1), "first fault repeats"),
+        (lambda record: record["fabric"]["links"][0]["a"].update(port="eth²"), "no node or port"),
     ],
 )
 def test_a_damaged_record_is_refused(stored, tmp_path, change, message):

@@ -76,3 +76,17 @@ def test_a_file_without_a_table_is_refused(tmp_path):
 def test_the_table_of_a_lab_reads_back(tmp_path, record):
     [run] = read(tmp_path, nccl_table(record))
     assert run.rows[0].busbw_gbps == pytest.approx(record.jobs[0].busbw_gbps, rel=0.001)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NEW.replace("1048576", "9" * 5000),
+        NEW.replace("Rank  1", "Rank " + "9" * 5000),
+        "size count busbw time\n1 1 a 1\n",
+    ],
+    ids=["a size", "a rank", "columns"],
+)
+def test_figures_that_no_run_prints_are_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"run\.log:\d+: (cannot read the figures|some 'Rank' lines)"):
+        read(tmp_path, text)

@@ -9,7 +9,7 @@ from railbed.errors import InputError
 
 _LAUNCHER = re.compile(r"^[^\[\n]{0,40}\[\d+,\d+\]<std\w+>:|\[\d+,\d+\]<std\w+>:|^ *\d+: ", re.MULTILINE)
 _LOG = re.compile(r":\d+:\d+ \[\d+\] (?:\S+ ){0,2}NCCL [A-Z]+")
-_RANK = re.compile(r"\bRank +(\d+) (?:Group +(\d+) )?Pid +\d+ on +(\S+) device +(\d+)")
+_RANK = re.compile(r"\bRank +(\d{1,9}) (?:Group +(\d{1,9}) )?Pid +\d+ on +(\S+) device +(\d{1,9})\b")
 _PROGRAM = re.compile(
     r"(?<![a-z])(all[_-]?reduce|all[_-]?gather|reduce[_-]?scatter|all[_-]?to[_-]?allv?|send[_-]?recv"
     r"|broadcast|reduce|gather|scatter|hypercube)(_perf)?"
@@ -21,6 +21,7 @@ _COLLECTIVES = {
     "alltoall": "all-to-all",
     "sendrecv": "send-receive",
 }
+_MAX_CELL = 40
 _ROW_START = re.compile(r"\s*\d+\s+\d+(?:\s+[a-z]|\s*$)")
 _FIGURE = re.compile(r"\d{1,15}(?:\.\d*)?(?:e[+-]?\d{1,2})?|N/A")
 
@@ -84,7 +85,8 @@ class _Table:
         first = self.columns.index("time")
         figures = cells[first : first + 3]
         counts = [cell for name, cell in zip(self.columns, cells, strict=False) if name == "#wrong"]
-        if "N/A" in figures or not all(map(_FIGURE.fullmatch, figures + counts)) or not float(figures[0]):
+        readable = len(figures) == 3 and all(map(_FIGURE.fullmatch, [cells[0], *figures, *counts]))
+        if not readable or "N/A" in figures or not float(figures[0]):
             raise InputError(f"{self.source}: cannot read the figures of the row for {cells[0][:20]} bytes")
         time_us, algbw, busbw = map(float, figures)
         counted = [int(float(count)) for count in counts if count != "N/A"]
@@ -130,7 +132,7 @@ def _without_log(line: str, hosts: set[str]) -> str:
     if not (found := _LOG.search(line)):
         return line
     start, _, touching = line[: found.start()].rpartition(" ")
-    cell = next((touching[:end] for end in range(len(touching)) if touching[end:] in hosts), None)
+    cell = next((touching[:end] for end in range(len(touching[:_MAX_CELL])) if touching[end:] in hosts), None)
     if cell is None:
         known = re.match(r"-1|N/A|none|sum|\d+", touching) if start.strip() else None
         cell = known[0] if known else ""

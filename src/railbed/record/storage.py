@@ -1,7 +1,9 @@
 """A record as DIR/record.json."""
 
 import gc
+import itertools
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +13,12 @@ from pydantic import TypeAdapter, ValidationError
 from railbed.errors import InputError
 from railbed.files import write_files
 from railbed.record.record import RECORD_VERSION, Record
+from railbed.spec.yaml_reader import Located, Origin
 
 FILE_NAME = "record.json"
 MAX_FILE_BYTES = 1 << 30
+_MAX_FIGURE = 10**30
+_PORT = re.compile(r"eth[0-9]{1,6}")
 
 
 def save_record(record: Record, folder: str | Path) -> Path:
@@ -59,8 +64,10 @@ def _load(where: str | Path) -> Record:
         record = None
     if not record or record.version != RECORD_VERSION:
         record = _read_slowly(path, text)
-    for problem in _dangling_references(record):
+    for problem in itertools.chain(_senseless_figures(record), _dangling_references(record)):
         raise InputError(f"{path}: damaged: {problem}")
+    origin = Origin(path, 1)  # the limits are read when the record is judged, and errors then name the file
+    record.expect.update({name: Located(origin, limits) for name, limits in record.expect.items()})
     return record
 
 
@@ -84,10 +91,30 @@ def _read_slowly(path: Path, text: bytes) -> Record:
         raise InputError(f"{path}: damaged: {error}") from None
 
 
+def _senseless_figures(record: Record) -> Iterator[str]:
+    """Those that the checks could not calculate with."""
+    iterations = [each for job in record.jobs for each in (*job.iterations, *job.alone)]
+    parts = (record.fidelity, record.timing, *record.phases, *record.faults, *record.jobs, *record.ports)
+    for part in (*parts, *iterations):
+        for key, value in vars(part).items():
+            if value and type(value) in (int, float) and not 1e-100 < abs(value) < _MAX_FIGURE:
+                yield f"{key} is out of range"
+    if any(job.dilation <= 0 for job in record.jobs):
+        yield "a job has no dilation"
+    if record.faults and record.faults[0].repeat:
+        yield "the first fault repeats one before it"
+    if record.faults and not all(each.wall_s or each.disturbed for each in iterations):
+        yield "an iteration took no time"
+
+
 def _dangling_references(record: Record) -> Iterator[str]:
     fabric = record.fabric
+    if fabric.spec.gpus > len(fabric.links):
+        yield "a server lacks a NIC"
     ports, phases, gpus = range(len(fabric.ports)), range(len(record.phases)), set(fabric.nics)
-    if any(port.near.node not in fabric.by_name or not port.near.port[3:].isdigit() for port in fabric.ports):
+    if any(
+        port.near.node not in fabric.by_name or not _PORT.fullmatch(port.near.port) for port in fabric.ports
+    ):
         yield "a link ends at no node or port"
     if any(len(fabric.ports_of.get(gpu.node, ())) != len(fabric.networks) for gpu in gpus):
         yield "a server lacks a NIC"
@@ -106,3 +133,5 @@ def _dangling_references(record: Record) -> Iterator[str]:
         known = {flow.source, flow.target} <= gpus and all(tally.phase in phases for tally in flow.tallies)
         if not known or not all(seen.port in ports and seen.phase in phases for seen in flow.sightings):
             yield f"the flow {flow} names a GPU, port or phase that does not exist"
+        if any(seen.packets + seen.bytes > _MAX_FIGURE for seen in flow.sightings):
+            yield f"a count of the flow {flow} is out of range"

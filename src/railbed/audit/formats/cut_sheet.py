@@ -12,6 +12,7 @@ from railbed.errors import InputError
 
 Row = tuple[int, list[str]]
 MAX_TITLE_ROWS = 50
+MAX_COLUMNS = 500
 
 _SIDES = {
     **dict.fromkeys(("a", "1", "src", "source", "from", "local", "near", "start", "origin"), 0),
@@ -130,7 +131,9 @@ def _entry(line: int, cells: list[str], columns: _Columns) -> Entry | None:
 
 
 def read_cut_sheet(file: Path, rows: Iterable[Row], *, sheet: str = "", open_line: int = 0) -> Listing | None:
-    filled = ((line, [" ".join(cell.split()) for cell in cells]) for line, cells in rows if any(cells))
+    filled = (
+        (line, [" ".join(cell.split()) for cell in cells[:MAX_COLUMNS]]) for line, cells in rows if any(cells)
+    )
     within = f" (sheet '{sheet}')" if sheet else ""
     for line, cells in itertools.islice(filled, MAX_TITLE_ROWS):
         if columns := _columns(cells, f"{file}:{line}{within}"):

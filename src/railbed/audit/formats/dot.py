@@ -6,7 +6,7 @@ from railbed.audit.formats.listing import Entry, Excerpt, Listing
 from railbed.audit.formats.speeds import speed_bps
 
 _START = re.compile(r"^[ \t]*(?:strict\s+)?(?:di)?graph\b[^{}\n]*\s*\{", re.MULTILINE | re.IGNORECASE)
-_QUOTED = r'"(?:[^"\\\n]|\\.){0,1000}+"'
+_QUOTED = r'(?<!\\)"(?:[^"\\\n]|\\.){0,1000}+"'
 _ID = rf"(?:{_QUOTED}|(?:[\w./]|-(?![->]))++)"
 _END = rf"({_ID})(?:\s*:\s*({_ID}))?(?:\s*:\s*\w+)?"
 _COMMENT = re.compile(rf"({_QUOTED})|//.*|#.*|/\*(?s:.*?)(?:\*/|\Z)")
