@@ -21,7 +21,7 @@ import traceback
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -109,16 +109,20 @@ def in_json(sample: bytes, chance: random.Random) -> bytes:
     return in_text(sample, chance)
 
 
+def _repacked(archive: bytes, chosen: str, change: Callable[[bytes], bytes]) -> bytes:
+    old, packed = zipfile.ZipFile(io.BytesIO(archive)), io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as new:
+        for name in old.namelist():
+            content = change(old.read(name)) if name == chosen else old.read(name)
+            new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
 def in_zip(sample: bytes, chance: random.Random) -> bytes:
     if chance.random() < 0.9:
         with contextlib.suppress(Exception):
-            old, packed = zipfile.ZipFile(io.BytesIO(sample)), io.BytesIO()
-            chosen = chance.choice([*old.namelist(), *["xl/worksheets/sheet1.xml"] * 9])
-            with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as new:
-                for name in old.namelist():
-                    content = in_text(old.read(name), chance) if name == chosen else old.read(name)
-                    new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-            return packed.getvalue()
+            members = [*zipfile.ZipFile(io.BytesIO(sample)).namelist(), *["xl/worksheets/sheet1.xml"] * 9]
+            return _repacked(sample, chance.choice(members), lambda xml: in_text(xml, chance))
     return in_text(sample, chance)
 
 
@@ -201,7 +205,8 @@ def _workbook(rows: list[list[str]]) -> bytes:
         book.worksheets[0].append(row)
     book.worksheets[0].merge_cells("A2:A5")
     book.save(packed)
-    return packed.getvalue()
+    undated = partial(re.compile(rb"[-\d]+T[:\d]+Z").sub, b"2000-01-01T00:00:00Z")
+    return _repacked(packed.getvalue(), "docProps/core.xml", undated)
 
 
 SPEC = """{servers: 8, rails: 2, design: planes, link_speed: 400G, switch_ports: 8, breakout: 1, nic_ports: 1,

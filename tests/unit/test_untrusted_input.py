@@ -16,7 +16,7 @@ from support import ROOT, TINY
 import railbed
 from railbed import InputError
 from railbed.audit.formats.catalogue import read_listings
-from railbed.experiment.definition import load_experiment
+from railbed.experiment.definition import Experiment, load_experiment
 from railbed.experiment.plan import plan_run
 from railbed.experiment.schema import json_schema
 from railbed.fabric.build import build_fabric
@@ -185,6 +185,25 @@ def test_yaml_that_swells_or_hides_characters_is_refused(tmp_path, text, message
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(InputError, match=re.escape(f"a.yaml:{message}")):
         load_spec(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize(
+    ("traffic", "message"),
+    [
+        ({"collective": "all-to-all", "size": 1, "max_size": "1TiB"}, "all jobs and sizes have 10,747,904"),
+        ({"training": {"tensor": "9" * 4000, "data": "9" * 4000}}, "tensor: expected a value less than"),
+    ],
+)
+def test_a_workload_too_large_to_plan_is_refused_unplanned(traffic, message):
+    with pytest.raises(InputError, match=message):
+        experiment = Experiment.model_validate({"topology": {"servers": 64, "rails": 8}, "traffic": traffic})
+        plan_run(experiment, build_fabric(experiment.topology))
+
+
+def test_the_search_for_a_spec_that_can_be_built_gives_up(monkeypatch):
+    monkeypatch.setattr("railbed.fabric.nearest._SEARCH_CPU_S", -1)
+    with pytest.raises(InputError, match="has fewer servers or rails"):
+        railbed.size(TINY | {"spines": 3})
 
 
 def test_a_message_neither_floods_nor_steers_a_terminal():

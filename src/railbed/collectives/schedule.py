@@ -14,6 +14,8 @@ from railbed.fabric.paths import Paths
 from railbed.spec.workload import Job, Workload
 
 MAX_LANES = 300_000
+MAX_WORKLOAD_LANES = 10 * MAX_LANES
+"""Of all jobs, at all their sizes."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,12 @@ def groups(fabric: Fabric, workload: Workload, seed: int) -> list[Group]:
 
 def schedules(fabric: Fabric, workload: Workload, seed: int) -> list[Schedule]:
     placed = groups(fabric, workload, seed)
+    _require_room(placed)
     return [_schedule(fabric, group, size) for group in placed for size in group.job.sizes]
 
 
 def _schedule(fabric: Fabric, group: Group, size: int) -> Schedule:
     job, count = group.job, len(group.ranks)
-    _require_room(group)
     compute = 0.0
     if job.training:
         lanes = training_step(group, job.training)
@@ -73,14 +75,25 @@ def _schedule(fabric: Fabric, group: Group, size: int) -> Schedule:
     )
 
 
-def _require_room(group: Group) -> None:
+def _most_lanes(group: Group) -> int:
     job, count = group.job, len(group.ranks)
     if plan := job.training:
         per_rank = 2 * plan.microbatches * (plan.tensor + 2 * plan.expert)
     else:
         per_rank = count if job.collective == "all-to-all" else job.channels or len(group.by_domain()[0])
-    if count * per_rank > MAX_LANES:
-        raise job.error(f"job '{job.name}' has {count * per_rank:,} connections; the limit is {MAX_LANES:,}")
+    return count * per_rank
+
+
+def _require_room(placed: list[Group]) -> None:
+    total = 0
+    for group in placed:
+        job, lanes = group.job, _most_lanes(group)
+        if lanes > MAX_LANES:
+            raise job.error(f"job '{job.name}' has {lanes:,} connections; the limit is {MAX_LANES:,}")
+        if (total := total + lanes * len(job.sizes)) > MAX_WORKLOAD_LANES:
+            raise job.error(
+                f"all jobs and sizes have {total:,} connections; the limit is {MAX_WORKLOAD_LANES:,}"
+            )
 
 
 def _require_paths(fabric: Fabric, group: Group, lanes: list[Lane]) -> None:

@@ -1,5 +1,6 @@
 """For a spec that cannot be built, the nearest ones that can."""
 
+import time
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import islice
@@ -11,6 +12,8 @@ from railbed.spec.topology import Spec
 from railbed.spec.units import ratio_text
 
 Change = dict[str, Any]
+_SEARCH_CPU_S = 0.5
+"""For each key. With thousands of ports, trying every value would take minutes."""
 
 
 def nearest_changes(spec: Spec) -> list[Change]:
@@ -53,7 +56,10 @@ def _around(value: int | None, most: int) -> list[int]:
 
 
 def _buildable(spec: Spec, changes: Iterable[Change]) -> Iterator[Change]:
+    deadline_cpu_s = time.thread_time() + _SEARCH_CPU_S
     for change in changes:
+        if time.thread_time() > deadline_cpu_s:
+            return
         try:
             DESIGNS[spec.design](spec.model_copy(update=change))
         except UnbuildableError:

@@ -1,7 +1,6 @@
 """The arithmetic of a fabric: how many of everything, or why it cannot be built."""
 
 from dataclasses import dataclass, replace
-from fractions import Fraction
 
 from railbed.fabric.graph import counted
 from railbed.spec.topology import Spec
@@ -143,22 +142,20 @@ def _in_pods(spec: Spec, shape: Shape) -> Shape:
         _shared(spec, "spine", spec.spines, "leaf", 0, shape.uplinks)
     divisors = [count for count in range(1, shape.uplinks + 1) if shape.uplinks % count == 0]
     spine_counts = [spec.spines] if spec.spines else divisors
-    sizes = sorted(range(spec.radix, 0, -1), key=lambda count: count % shape.width > 0)
-    for size in [spec.units_per_pod * shape.width] if spec.units_per_pod else sizes:
+    width, radix, ratio = shape.width, spec.radix, spec.core_oversubscription
+    sizes = sorted(range(radix, 0, -1), key=lambda count: count % width > 0)
+    for size in [spec.units_per_pod * width] if spec.units_per_pod else sizes:
         for spines in spine_counts:
             down = size * shape.uplinks // spines
-            if down < spec.radix and _fits(spec, down, up := down / spec.core_oversubscription):
-                return replace(shape, spines=spines, leaves_per_pod=size, spine_uplinks=int(up))
+            up, rest = divmod(down * ratio.denominator, ratio.numerator)
+            if down < radix and not rest and down + up <= radix:
+                return replace(shape, spines=spines, leaves_per_pod=size, spine_uplinks=up)
     pod = f"a pod of {counted(spec.units_per_pod, 'unit')}" if spec.units_per_pod else "any pod"
     raise UnbuildableError(
         f"a spine's {counted(spec.radix, 'port')} cannot take {pod} and whole uplinks to the cores at "
         f"{ratio_text(spec.core_oversubscription)}",
         "units_per_pod" if spec.units_per_pod else "spines" if spec.spines else "switch_ports",
     )
-
-
-def _fits(spec: Spec, down: int, up: Fraction) -> bool:
-    return up.denominator == 1 and down + up <= spec.radix
 
 
 def _under_cores(spec: Spec, shape: Shape) -> Shape:

@@ -17,6 +17,7 @@ Collective = Literal[
     "all-reduce", "reduce-scatter", "all-gather", "broadcast", "all-to-all", "send-receive", "incast"
 ]
 GPU_PATTERN = r"server([0-9]{1,6}):([0-9]{1,3})"
+_MAX_RANKS = 1 << 25
 _POLICIES = ("rail-aligned", "packed", "random")
 
 
@@ -43,9 +44,9 @@ Placement = Annotated[
 class Training(Section):
     """One step of a training job. Ranks count through tensor first, then data, then pipeline."""
 
-    tensor: int = Field(default=1, ge=1)
-    pipeline: int = Field(default=1, ge=1)
-    data: int = Field(default=1, ge=1)
+    tensor: int = Field(default=1, ge=1, le=_MAX_RANKS)
+    pipeline: int = Field(default=1, ge=1, le=_MAX_RANKS)
+    data: int = Field(default=1, ge=1, le=_MAX_RANKS)
     expert: int = Field(default=1, ge=1)
     """How many data-parallel ranks share a set of experts."""
     microbatches: int = Field(default=1, ge=1, le=64)
