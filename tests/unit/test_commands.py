@@ -137,7 +137,7 @@ AS_ON_A_MAC = """
 import os, platform, select, socket, sys, zoneinfo
 import click, pydantic, rich.console, yaml
 sys.platform, platform.system = "darwin", lambda: "Darwin"
-sys.modules.update(fcntl=None, resource=None, pyroute2=None)
+sys.modules.update(fcntl=None, resource=None)
 for module, name in ((select, "epoll"), (socket, "AF_NETLINK"), (socket, "AF_PACKET"), (os, "geteuid")):
     vars(module).pop(name, None)
 from railbed.cli import main

@@ -5,6 +5,7 @@ This runs inside the lab, in a worker process.
 
 import contextlib
 import datetime
+import os
 import random
 from collections.abc import Sequence
 
@@ -31,6 +32,8 @@ from railbed.roce import protocol
 from railbed.runtime.home import LabState
 from railbed.runtime.worker import progress
 
+_GPUS_PER_AGENT = 128
+
 
 def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, str]) -> Record:
     """`caution` multiplies the dilation that the calibration gives."""
@@ -42,9 +45,7 @@ def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, st
             stack.callback(injector.end_run, lab)
             stack.callback(nftables.clear, lab)
             stack.callback(shaper.remove)
-        # The servers of one scale-up domain wait for each other, which agents cannot.
-        most = lab.fabric.spec.servers if lab.fabric.spec.servers_per_domain == 1 else 1
-        agents = stack.enter_context(running_agents(lab, min(plan.experiment.agents, most)))
+        agents = stack.enter_context(running_agents(lab, _agent_count(lab, plan)))
         if any(fault.holds(0) for fault in plan.faults):
             progress("applying what holds from the start, and waiting for the routes")
         faults.begin()
@@ -58,6 +59,14 @@ def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, st
         rig = Rig(lab.fabric, agents, shaper, faults, congestion, Sampler(lab, congestion, stack), publisher)
         not_copied = frames_not_copied(lab)
         return with_copying_losses(lab, _measure(lab, plan, rig, caution, environment), not_copied)
+
+
+def _agent_count(lab: LabState, plan: Plan) -> int:
+    spec, wanted = lab.fabric.spec, plan.experiment.agents
+    if "agents" not in plan.experiment.model_fields_set:
+        wanted = max(1, min(len(os.sched_getaffinity(0)), spec.servers * spec.rails // _GPUS_PER_AGENT))
+    # The servers of one scale-up domain wait for each other, which agents cannot.
+    return min(wanted, spec.servers if spec.servers_per_domain == 1 else 1)
 
 
 def _measure(lab: LabState, plan: Plan, rig: Rig, caution: float, environment: dict[str, str]) -> Record:

@@ -17,7 +17,8 @@ from railbed.runtime.home import LabState
 from railbed.runtime.netlink import NETFILTER, Netlink
 
 _DEVICES_PER_CHAIN = 250
-_CONSUMED = 4
+_KEY = struct.Struct("II8s")  # the interface and the length are in this machine's byte order
+_FLOW_KEY = struct.Struct("!II")
 
 # A counter takes per-CPU memory, which runs out when thousands of flows appear at once, and packets
 # go uncounted. A quota does not. It counts bytes only, so the packet's length is part of the key.
@@ -73,22 +74,25 @@ def hook_again(lab: LabState, nodes: Iterable[str]) -> None:
     commands.for_each(nodes, on)
 
 
-def sightings(lab: LabState) -> dict[int, list[Sighting]]:
+def sightings(lab: LabState, *, arrivals: bool = True) -> dict[int, list[Sighting]]:
     """By flow."""
-    totals: dict[tuple[int, int, int, bool], list[int]] = defaultdict(lambda: [0, 0])
+    rows: dict[bytes, list[tuple[int, bool, int, int]]] = defaultdict(list)
     for node, pid in lab.pids.items():
         ports = ports_by_index(lab, node)
         with Netlink(pid, NETFILTER) as kernel:
-            for family, name in ((NETDEV, "arriving"), (IP, "leaving")):
-                for key, quota in nftables.elements(kernel, family, name).items():
-                    index, length = struct.unpack_from("II", key)
-                    partition, flow = struct.unpack_from("!II", key, 8)
+            for family, name in [(IP, "leaving")] + [(NETDEV, "arriving")] * arrivals:
+                for key, size in nftables.quotas(kernel, family, name).items():
+                    index, length, flow_key = _KEY.unpack(key)
                     if index in ports:
-                        total = totals[flow, frames.DEFAULT_PARTITION - partition, ports[index], family == IP]
-                        size = int.from_bytes(quota[_CONSUMED])
-                        total[0] += size // length
-                        total[1] += size
+                        rows[flow_key].append((ports[index], family == IP, size // length, size))
     found: dict[int, list[Sighting]] = defaultdict(list)
-    for (flow, phase, port, leaving), (packets, size) in sorted(totals.items()):
-        found[flow].append(Sighting(phase, port, leaving, packets, size))
+    for flow_key in sorted(rows, reverse=True):  # which is by phase
+        partition, flow = _FLOW_KEY.unpack(flow_key)
+        phase, seen, last = frames.DEFAULT_PARTITION - partition, found[flow], None
+        for port, leaving, packets, size in sorted(rows.pop(flow_key)):
+            if (port, leaving) == last:  # packets of another length
+                *_, more_packets, more_size = seen.pop()
+                packets, size = packets + more_packets, size + more_size
+            seen.append(Sighting(phase, port, leaving, packets, size))
+            last = port, leaving
     return found

@@ -1,6 +1,5 @@
 """Striking and healing a run's faults, and applying its overrides, on time."""
 
-import importlib
 import threading
 import time
 from collections.abc import Callable, Set
@@ -33,8 +32,6 @@ class FaultPlayer:
     def begin(self) -> None:
         """What starts at 0s is in place, and routed around, before any packet is sent."""
         lab = self._lab
-        if self._plan.moments:
-            importlib.import_module("pyroute2")  # now, and not when the first fault is due
         for fault in self.faults:
             wires.require_movable(lab, fault.impact)
         for each in self._plan.overrides:

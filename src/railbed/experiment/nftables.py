@@ -13,6 +13,7 @@ IP, NETDEV = 2, 5
 _NEW_ELEMENTS, _GET_ELEMENTS, _DELETE_ELEMENTS = 0xA0C, 0xA0D, 0xA0E
 _BATCH_BEGIN, _BATCH_END, _NFTABLES = 0x10, 0x11, 10
 _KEYS_PER_MESSAGE = 1000
+_CONSUMED = 4
 
 # Declaring a table first lets it be deleted whether or not it was there.
 CLEAR = "".join(f"table {family} {TABLE}\ndelete table {family} {TABLE}\n" for family in ("ip", "netdev"))
@@ -32,17 +33,42 @@ def _set_named(family: int, name: str) -> bytes:
     )
 
 
-def elements(kernel: Netlink, family: int, name: str) -> dict[bytes, dict[int, bytes]]:
-    """Each key of a set, with the attributes of its counter or quota."""
+def _pages(kernel: Netlink, family: int, name: str) -> list[bytes]:
     try:
         answers = kernel.dump(_GET_ELEMENTS, _set_named(family, name))
     except FileNotFoundError:
-        return {}  # someone flushed the rules; the checks notice the packets that nobody saw
-    listed = (each_attribute(attributes(answer, 4).get(3, b"")) for answer in answers)
-    found = (attributes(element) for part in listed for _, element in part)
-    return {
-        element[1][4:]: attributes(attributes(element[7])[2]) if 7 in element else {} for element in found
-    }
+        return []  # someone flushed the rules; the checks notice the packets that nobody saw
+    return [page for answer in answers if (page := attributes(answer, 4).get(3))]
+
+
+def _parsed(element: bytes) -> tuple[bytes, dict[int, bytes]]:
+    found = attributes(element)
+    return found[1][4:], attributes(attributes(found[7])[2]) if 7 in found else {}
+
+
+def elements(kernel: Netlink, family: int, name: str) -> dict[bytes, dict[int, bytes]]:
+    """Each key of a set, with the attributes of its counter."""
+    pages = _pages(kernel, family, name)
+    return dict(_parsed(element) for page in pages for _, element in each_attribute(page))
+
+
+def quotas(kernel: Netlink, family: int, name: str) -> dict[bytes, int]:
+    """Each key of a set of quotas, with the bytes that it has seen. There may be a million."""
+    found: dict[bytes, int] = {}
+    for page in _pages(kernel, family, name):
+        # Elements are alike, so the first says where the others keep their values.
+        first = next(each_attribute(page))[1]
+        key, quota = _parsed(first)
+        size, key_at = 4 + len(first), 4 + first.index(attribute(1, key)) + 4
+        used_at = 4 + first.rindex(attribute(_CONSUMED, quota[_CONSUMED])) + 4
+        layout = f"!{key_at}x{len(key)}s{used_at - key_at - len(key)}xQ{size - used_at - 8}x"
+        count, odd = divmod(len(page), size)
+        if not odd and all(page[n::size] == page[n : n + 1] * count for n in range(4)):
+            found.update(struct.iter_unpack(layout, page))
+        else:
+            parsed = (_parsed(element) for _, element in each_attribute(page))
+            found.update((key, int.from_bytes(quota[_CONSUMED])) for key, quota in parsed)
+    return found
 
 
 def change_keys(kernel: Netlink, name: str, keys: Iterable[bytes], *, add: bool) -> None:

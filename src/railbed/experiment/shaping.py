@@ -22,7 +22,8 @@ from railbed.runtime.home import LabState
 from railbed.runtime.netlink import Netlink, attribute, attributes, nested
 
 ROOT, LOSSLESS, LOSSY = 0x1 << 16, 0x20 << 16, 0x30 << 16
-_NEW_QDISC, _GET_QDISC, _STATS = 36, 38, 3
+_NEW_QDISC, _DELETE_QDISC, _GET_QDISC, _STATS = 36, 37, 38, 3
+_NO_PARENT = 0xFFFFFFFF
 _QDISC, _QUEUE_STATS = struct.Struct("4xiI"), struct.Struct("QII16xI4x")
 _STATS_HEADER = attribute(_STATS, bytes(_QUEUE_STATS.size))[:4]
 _NIC_QUEUE_BYTES = 1 << 28  # a NIC holds its senders back; it does not drop
@@ -42,15 +43,18 @@ class Shaper:
         self._lab, self._buffer_bytes = lab, buffer_bytes
 
     def install(self, pace: Pace, impact: Impact, ports: Iterable[Port]) -> None:
+        """On ports that have none yet."""
         self._apply(line for port in ports for line in self._queues(port, pace, impact))
 
     def set_speeds(self, pace: Pace, impact: Impact, ports: Iterable[Port]) -> None:
         self._apply((port, self._classes("change", port, pace, impact)) for port in ports)
 
     def remove(self) -> None:
-        """Replacing first lets the root be deleted whether or not there was one."""
-        lines = "qdisc replace dev {0} root handle 9: bfifo\nqdisc del dev {0} root"
-        self._apply((port, lines.format(self._lab.device(port))) for port in self._lab.fabric.ports)
+        for pid in self._lab.pids.values():
+            with Netlink(pid, netlink.ROUTE) as kernel:
+                for index, handle in map(_QDISC.unpack_from, kernel.dump(_GET_QDISC, bytes(20))):
+                    if handle == ROOT:
+                        kernel.change(_DELETE_QDISC, struct.pack("4xiIII", index, ROOT, _NO_PARENT, 0))
 
     def gate(self, kernel: Netlink, index: int, port: Port, *, closed: bool) -> None:
         rate = _CLOSED_BYTES_PER_S if closed else _OPEN_BYTES_PER_S
@@ -62,7 +66,7 @@ class Shaper:
         )
         change = struct.pack("4xiIII", index, LOSSLESS, ROOT | 0x20, 0) + attribute(1, b"tbf\0") + options
         with contextlib.suppress(OSError):  # its cable is being moved
-            kernel.ask(netlink.message(_NEW_QDISC, netlink.REQUEST | netlink.ACKNOWLEDGE, change))
+            kernel.change(_NEW_QDISC, change)
 
     def _limit(self, port: Port) -> int:
         return (
@@ -75,7 +79,6 @@ class Shaper:
         device, limit = self._lab.device(port), self._limit(port)
         matching = f"filter add dev {device} parent 1: protocol ip u32 match ip dsfield"
         for line in (
-            f"qdisc replace dev {device} root handle 9: bfifo",
             f"qdisc replace dev {device} root handle 1: stab overhead {FRAMING_BYTES} htb default 30",
             self._classes("add", port, pace, impact),
             f"qdisc add dev {device} parent 1:20 handle 20: tbf rate {_OPEN_BYTES_PER_S}bps "

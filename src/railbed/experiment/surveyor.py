@@ -52,7 +52,7 @@ class Surveyor:
             1 + _CALIBRATION_PACKETS // (len(survey.routes) + 1)
         )
         self.packet_cpu_s = self._send(packets, phase) / max(1, len(packets))
-        witnesses = choose_witnesses(survey, counters.sightings(lab), 0)
+        witnesses = choose_witnesses(survey, counters.sightings(lab, arrivals=False), 0)
         self._send(self.enlist("reach", plan_reach(lab.fabric, self._pairs, 0, self._chance)), phase)
         # With the addresses and ports of flows whose paths are known, so that a loss shows which port.
         self._send(self.enlist("full-size", witnesses), phase, self._full_bytes)

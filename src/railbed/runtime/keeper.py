@@ -99,8 +99,7 @@ def _wire(links: list[list[list[str]]], pids: dict[str, int]) -> None:
         # With the same index on both ends, the kernel may report a lost carrier a second late.
         for index, (near, far) in enumerate(links, start=1_000_000):
             veth = nested(_INFO, attribute(_KIND, b"veth"), nested(_DATA, attribute(_PEER, end(0, *far))))
-            flags = netlink.REQUEST | netlink.ACKNOWLEDGE | netlink.CREATE
-            kernel.ask(netlink.message(_NEW_LINK, flags, end(index, *near) + veth))
+            kernel.change(_NEW_LINK, end(index, *near) + veth, netlink.CREATE)
     for descriptor in networks.values():
         os.close(descriptor)
 

@@ -1,7 +1,7 @@
-"""Bulk reads from the kernel, and changes that come in thousands.
+"""Talking to the kernel about links, routes, queues and counters.
 
-pyroute2 makes the others. It builds an object per attribute, which is too slow for laying cables, reading
-thousands of routes and counters, or every queue a few hundred times a second.
+pyroute2 builds an object per attribute, which is too slow for laying thousands of cables, reading a million
+counters, or reading every queue a few hundred times a second.
 """
 
 import os
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from railbed.runtime.syscalls import network_of
 
 ROUTE, NETFILTER = 0, 12
-REQUEST, ACKNOWLEDGE, DUMP, CREATE = 0x1, 0x4, 0x300, 0x400
+REQUEST, ACKNOWLEDGE, DUMP, REPLACE, CREATE = 0x1, 0x4, 0x300, 0x100, 0x400
 _ERROR, _DONE = 2, 3
 _HEADER = struct.Struct("IHHII")
 _ATTRIBUTE = struct.Struct("HH")
@@ -32,6 +32,9 @@ class Netlink:
 
     def dump(self, kind: int, payload: bytes) -> list[bytes]:
         return self.ask(message(kind, REQUEST | DUMP, payload))
+
+    def change(self, kind: int, payload: bytes, flags: int = 0) -> None:
+        self.ask(message(kind, REQUEST | ACKNOWLEDGE | flags, payload))
 
     def ask(self, request: bytes) -> list[bytes]:
         """The answers up to the end of a dump, or up to an acknowledgement."""

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Set
 
@@ -10,11 +11,14 @@ from railbed.fabric import addressing
 from railbed.fabric.graph import Port
 from railbed.faults.impact import Impact
 from railbed.render import linux
-from railbed.runtime import commands, routes
+from railbed.runtime import commands, netlink, routes
 from railbed.runtime.home import LabState
+from railbed.runtime.netlink import Netlink, attribute
 from railbed.runtime.syscalls import network_of
 
-_PERMANENT = 0x80
+_SET_LINK, _UP = 19, 0x1
+_NEW_NEIGHBOUR, _ADDRESS, _MAC, _PERMANENT = 28, 1, 2, 0x80
+_OR_REPLACE = netlink.CREATE | netlink.REPLACE
 _LOSS_TABLE, _LOSS_STEPS = "netdev railbed_loss", 1_000_000
 _SPARE_INDEX = 2_000_000
 _LET_GO_S = 0.3
@@ -33,24 +37,25 @@ def run_ip(lab: LabState, node: str, lines: Iterable[str]) -> None:
 
 
 def set_carriers(lab: LabState, touched: Set[int], impact: Impact) -> None:
-    if not touched:
-        return
-    from pyroute2 import IPRoute
-
     # Going down first, so that nothing passes in between.
     for numbers, up in ((touched & impact.down, False), (touched - impact.down, True)):
         for node, ports in _by_node(lab, numbers).items():
-            with network_of(lab.pids[node]), IPRoute() as kernel:
+            with network_of(pid := lab.pids[node]), Netlink(pid, netlink.ROUTE) as kernel:
                 for port in ports:
-                    index, far = socket.if_nametoindex(port.near.port), port.far.address
+                    index = socket.if_nametoindex(port.near.port)
                     if up and not lab.runs_sonic(node):  # going down, it forgot its neighbour
-                        lladdr = addressing.mac(far)
-                        kernel.neigh("replace", ifindex=index, dst=far, lladdr=lladdr, state=_PERMANENT)
-                    kernel.link("set", index=index, state="up" if up else "down")
+                        kernel.change(_NEW_NEIGHBOUR, _neighbour(index, port.far.address), _OR_REPLACE)
+                    kernel.change(_SET_LINK, struct.pack("4xiII", index, _UP * up, _UP))
     # A real port notices a lost signal at once. One of SONiC-VS may go on until BGP's hold time is over.
     for node, ports in _by_node(lab, touched | {number ^ 1 for number in touched}).items():
         if lab.runs_sonic(node):
             run_ip(lab, node, (_following(lab.device(p), p, p.link in impact.down_links) for p in ports))
+
+
+def _neighbour(index: int, address: str) -> bytes:
+    mac = bytes.fromhex(addressing.mac(address).replace(":", ""))
+    entry = struct.pack("B3xiH2x", socket.AF_INET, index, _PERMANENT)
+    return entry + attribute(_ADDRESS, socket.inet_aton(address)) + attribute(_MAC, mac)
 
 
 def _following(device: str, port: Port, down: bool) -> str:

@@ -6,6 +6,7 @@ gets to undo what it did.
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import signal
@@ -71,6 +72,7 @@ def _interrupt_when_orphaned() -> None:
 
 def main() -> None:
     syscalls.allow_many_open_files()
+    gc.set_threshold(1_000_000)  # a large run makes millions of objects, and keeps them
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     try:
         function, arguments, keywords = pickle.load(sys.stdin.buffer)
