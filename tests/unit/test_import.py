@@ -108,3 +108,11 @@ def test_import_replaces_only_a_spec_that_it_wrote(tmp_path):
     with pytest.raises(InputError, match="did not write it"):
         railbed.import_cluster(sheet, own)
     assert own.read_text() == "servers: 1\n"
+
+
+@pytest.mark.parametrize("name", ["gpu-#", "gpu-" + "4" * 5000, "gpu-[x]"], ids=lambda name: name[:8])
+@pytest.mark.parametrize("vacancy", [False, True])
+def test_a_name_that_no_spec_can_hold_is_refused(tmp_path, name, vacancy):
+    cables = [cable for cable in RIGHT if not (vacancy and cable[0][0] == "gpu-002")]
+    with pytest.raises(InputError, match=r"must start with a letter|expected a pattern|cannot read"):
+        imported(tmp_path, {"cables.csv": real.cut_sheet(cables).replace("gpu-004", name)})

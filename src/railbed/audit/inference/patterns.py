@@ -27,9 +27,9 @@ def _field(digits: Sequence[str], places: Sequence[Variables]) -> str | None:
 
 def fitting_pattern(known: Mapping[int, str], places: Sequence[Variables]) -> str | None:
     """`known` has the names of some of the places. The pattern gives every place a name of its own."""
-    if len(set(map(style, known.values()))) != 1:
+    split = [re.split(r"([0-9]{1,18})", name) for name in known.values()]
+    if len(set(map(style, known.values()))) != 1 or len(set(map(len, split))) != 1:
         return None
-    split = [re.split(r"([0-9]+)", name) for name in known.values()]
     parts = [
         _field([each[index] for each in split], [places[place] for place in known]) if index % 2 else text
         for index, text in enumerate(split[0])

@@ -12,7 +12,7 @@ from railbed.audit.naming import LINUX_PORTS, NODE_KEYS, SWITCH_ROLES, Variables
 from railbed.audit.spelling import natural, port_key
 from railbed.audit.survey import USUAL_PORTS
 from railbed.fabric.graph import Fabric, Role
-from railbed.spec.names import expand, fill
+from railbed.spec.names import fill
 
 
 def seat_upper_switches(
@@ -49,10 +49,9 @@ def node_names(fabric: Fabric, real: Mapping[str, str], vacant: Sequence[str]) -
             names[key] = _naming(known, list(own.values()), [f"unknown-{name}" for name in own])
     if vacant:
         servers, naming = places(fabric, "server"), names.get("servers", "server{n}")
-        listed = (
-            [fill(naming, own) for own in servers.values()] if isinstance(naming, str) else expand(naming)
+        names["vacant"] = fold(
+            fill(naming, servers[name]) if isinstance(naming, str) else f"unknown-{name}" for name in vacant
         )
-        names["vacant"] = fold(dict(zip(servers, listed, strict=True))[name] for name in vacant)
     return names
 
 
