@@ -168,6 +168,13 @@ def test_a_daemon_that_dies_unasked_fails_the_run_although_no_packet_is_lost():
         assert result.culprits == ("spine1",)
 
 
+def test_lines_that_vtysh_drops_after_one_exit_too_many_fail_the_run(lab):
+    fragment = "router bgp\nexit\nexit\nexit\nip route 10.0.0.0/24 blackhole\n"
+    result = railbed.judge(lab.run(BURSTS, overrides=[{"nodes": "spine0", "fragment": fragment}])).checks[0]
+    assert (result.name, result.verdict) == ("overrides", "fail")
+    assert "one 'exit' too many" in result.reason
+
+
 def test_a_job_fails_with_retry_exceeded_when_its_path_stays_dead(lab):
     record = lab.run(
         BURSTS,

@@ -136,6 +136,29 @@ def test_a_link_in_the_output_folder_leads_nothing_out_of_it(tmp_path):
     assert tree(outside) == {"mine": b"kept"}
 
 
+def test_a_link_leads_no_export_out_of_its_folder(tmp_path):
+    write_files({tmp_path / "outside/mine": "kept", tmp_path / "out/note": ""})
+    (tmp_path / "out/netbox").symlink_to(tmp_path / "outside")
+    with pytest.raises(railbed.InputError, match="leads out of"):
+        railbed.export(ONE, tmp_path / "out")
+    assert tree(tmp_path / "outside") == {"mine": b"kept"}
+
+
+def test_a_full_disk_under_standard_output_or_the_labs_state_is_named(small_disk):
+    def error_of(*words, **keywords):
+        command = [sys.executable, "-m", "railbed", *words]
+        done = subprocess.run(command, stderr=subprocess.PIPE, text=True, **keywords)
+        assert done.returncode == 4
+        return done.stderr
+
+    fill(small_disk, spare=0)
+    with (small_disk / "listing").open("w") as output:
+        assert error_of("examples", stdout=output) == "railbed: a disk is full\n"
+    state = os.environ | {"RAILBED_STATE_DIR": str(small_disk / "state")}
+    assert "No space left" in error_of("up", "small", "--runtime", "netns", env=state)
+    assert not (small_disk / "state/small").exists()
+
+
 def test_a_folder_in_a_files_place_is_refused_before_any_file_is_replaced(tmp_path):
     write_files({tmp_path / "a": "old", tmp_path / "b/c": "old"})
     with pytest.raises(railbed.InputError, match="b: Is a directory"):

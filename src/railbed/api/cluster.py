@@ -12,7 +12,7 @@ from railbed.audit.inference.spec_draft import FIRST_LINE, Draft, draft_spec
 from railbed.audit.result import Audit
 from railbed.errors import InputError
 from railbed.fabric.build import build_fabric, cable_plan
-from railbed.files import write_files
+from railbed.files import require_inside, write_files
 from railbed.spec.topology import name_from_file
 
 _Files = str | Path | Iterable[str | Path]
@@ -70,5 +70,6 @@ def export(spec: SpecLike, folder: str | Path, formats: Sequence[str] = ()) -> l
     except InputError:  # InfiniBand has no addresses, and the largest fabrics outgrow them
         fabric = cable_plan(loaded)
     files = {Path(folder, name): text for name, text in exported(fabric, formats).items()}
+    require_inside(Path(folder), files)
     write_files(files)
     return list(files)

@@ -1,5 +1,6 @@
 """The `railbed` command. Commands import what they need when they run, so that --help is quick."""
 
+import errno
 import gc
 import json
 import signal
@@ -39,8 +40,12 @@ def _execute(arguments: list[str]) -> tuple[int, str | None]:
     except RailbedError as error:
         code, message = error.exit_code, str(error)
     except Exception as error:  # Python's own exit code, 1, would read as a failed check
-        traceback.print_exc()
-        code, message = LabError.exit_code, f"unexpected error: {error!r}"
+        code, message = LabError.exit_code, "a disk is full"
+        if not isinstance(error, OSError) or error.errno != errno.ENOSPC:
+            traceback.print_exc()
+            message = f"unexpected error: {error!r}"
+        else:
+            sys.stdout = None  # or Python tries again as it ends, and changes the exit code
     click.echo(f"railbed: {message}", err=True)
     return code, message
 

@@ -31,7 +31,7 @@ class Part(Section):
 
 class Floor(Section):
     source: str = "your catalogue"
-    gpus_per_rack: int = Field(default=1, ge=1)
+    gpus_per_rack: int = Field(default=1, ge=1, le=1_000_000)
     rack_pitch_m: float = Field(default=1, ge=0.1, le=100)
     row_pitch_m: float = Field(default=1, ge=0.1, le=100)
     in_rack_m: _Amount = 0

@@ -21,6 +21,7 @@ from railbed.runtime.lifecycle import runtime_of
 DAEMONS = ("mgmtd", "zebra", "staticd", "bfdd", "bgpd")
 """In the order that they start."""
 _TIMEOUT_S = 60
+_LAST_LINE = "railbed-last-line"
 
 
 class Frr:
@@ -50,9 +51,7 @@ class Frr:
     def load(self, text: str) -> dict[int, str]:
         """Gives FRR's objection to each line that it rejected, by its number from 0."""
         self.start(_needed_by(text))
-        done = self._run(
-            ["sh", "-c", "cat >/var/run/frr/load.conf; vtysh -f /var/run/frr/load.conf 2>&1"], text
-        )
+        done = self._read(text)
         rejected, said = {}, list[str]()
         # The exit code alone misses some. A daemon's reason comes before vtysh's own line.
         for line in filter(None, map(str.strip, done.stdout.splitlines())):
@@ -63,7 +62,22 @@ class Frr:
                 said.append(line.lstrip("% "))
         if done.returncode and not rejected:
             rejected[0] = f"it, or a later line: {' '.join(said)[-300:]}"
+        if not rejected and self._quits_early(text):
+            rejected[0] = "it, or a later line: one 'exit' too many ends vtysh, which drops the rest"
         return rejected
+
+    def _read(self, text: str, options: str = "") -> "subprocess.CompletedProcess[str]":
+        file = "/var/run/frr/load.conf"
+        return self._run(["sh", "-c", f"cat >{file}; vtysh {options} -f {file} 2>&1"], text)
+
+    def _quits_early(self, text: str) -> bool:
+        """A dry run has to get as far as a line that is no command, after the last that says something."""
+        lines = text.splitlines()
+        while lines and re.fullmatch(r"\s*(exit|quit|end|[!#].*)?\s*", lines[-1]):
+            lines.pop()
+        if not any(re.match(r"\s*(ex|q)", line) for line in lines):
+            return False
+        return _LAST_LINE not in self._read("\n".join([*lines, _LAST_LINE, ""]), "--dryrun").stdout
 
     def alive(self) -> set[str]:
         """Unlike `running`, it asks no daemon, and so is quick however busy they are."""

@@ -85,9 +85,13 @@ def _claim(home: Home, kind: str) -> IO[str]:
                 f"a lab named '{home.name}' is up already; stop it with `railbed down --lab {home.name}`, "
                 "or give this one another name with --lab"
             )
-        home.path.mkdir()
-        (home.path / "railbed-runtime").write_text(kind)
-        owner = try_lock(home.path / "owner.lock")
+        try:
+            home.path.mkdir()
+            (home.path / "railbed-runtime").write_text(kind)
+            owner = try_lock(home.path / "owner.lock")
+        except OSError as error:
+            home.remove()
+            raise LabError(f"cannot keep lab state in {home.path.parent}: {error.strerror}") from None
         assert owner
         return owner
 
