@@ -22,6 +22,8 @@ DAEMONS = ("mgmtd", "zebra", "staticd", "bfdd", "bgpd")
 """In the order that they start."""
 _TIMEOUT_S = 60
 _LAST_LINE = "railbed-last-line"
+_EARLY_EXIT = "one 'exit' too many ends vtysh, which drops the rest"
+_PROGRESS = re.compile(r"\[[0-9]+\|\w+\] (sending configuration|done)$")
 
 
 class Frr:
@@ -56,14 +58,16 @@ class Frr:
         # The exit code alone misses some. A daemon's reason comes before vtysh's own line.
         for line in filter(None, map(str.strip, done.stdout.splitlines())):
             if found := re.match(r"line ([0-9]+): (?:% )?([^\[:]*)", line):
+                if "early exit" in line:  # FRR 8 does not say so
+                    said = [_EARLY_EXIT]
                 own_words = said and found[2].startswith(("Failure", "Warning"))
                 rejected[int(found[1]) - 1], said = said[-1] if own_words else found[2], []
-            else:
+            elif not _PROGRESS.search(line):
                 said.append(line.lstrip("% "))
         if done.returncode and not rejected:
             rejected[0] = f"it, or a later line: {' '.join(said)[-300:]}"
         if not rejected and self._quits_early(text):
-            rejected[0] = "it, or a later line: one 'exit' too many ends vtysh, which drops the rest"
+            rejected[0] = f"it, or a later line: {_EARLY_EXIT}"
         return rejected
 
     def _read(self, text: str, options: str = "") -> "subprocess.CompletedProcess[str]":
