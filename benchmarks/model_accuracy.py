@@ -30,9 +30,11 @@ from railbed.model.scene import Scene
 from railbed.model.wires import Wires
 from railbed.record.storage import save_record
 
-MOST_RUNS = 8
+RUNS_AT_A_TIME, MOST_RUNS = 4, 24
 STEADY = 0.05
-"""The spread of the lab's times below which half as many runs will do."""
+"""The spread of the lab's times below which the first few runs will do."""
+MOST_UNCERTAIN = 0.03
+"""The standard error of the lab's mean time."""
 MOST_LATE = 0.005
 """Stricter than a verdict needs: a pipeline loses this share again at every hop."""
 LUCK = 1.1
@@ -74,10 +76,13 @@ def is_enough(runs: list[Experiment], records: list[railbed.Record]) -> bool:
     if len(runs) == 1:
         throttled = any(flow.queue_pair.cnps for flow in records[0].flows if flow.queue_pair)
         return not (throttled or depends_on_luck(runs[0]))
-    if len(runs) == MOST_RUNS // 2:
-        times_s = np.array([[job.time_fabric_s for job in record.jobs] for record in records])
-        return (times_s.std(axis=0) < STEADY * times_s.mean(axis=0)).all() and not depends_on_luck(runs[0])
-    return len(runs) == MOST_RUNS
+    if not runs or len(runs) % RUNS_AT_A_TIME:
+        return False
+    times_s = np.array([[job.time_fabric_s for job in record.jobs] for record in records])
+    spread = float((times_s.std(axis=0) / times_s.mean(axis=0)).max())
+    if len(runs) == RUNS_AT_A_TIME:
+        return spread < STEADY and not depends_on_luck(runs[0])
+    return spread / math.sqrt(len(runs) - 1) < MOST_UNCERTAIN or len(runs) == MOST_RUNS
 
 
 def paths_seen(wires: Wires, record: railbed.Record, job: str, sending: Sending) -> list[Crossings]:

@@ -17,6 +17,7 @@ from railbed.collectives.wire import FULL_PACKET_BYTES, PAYLOAD_BYTES
 from railbed.experiment import counters, marking, nftables
 from railbed.experiment.dilation import demand_of, pace_of
 from railbed.experiment.shaping import Shaper
+from railbed.fabric.graph import Gpu
 from railbed.faults.impact import Impact
 from railbed.runtime import lifecycle
 from railbed.runtime.home import LabState
@@ -78,7 +79,7 @@ def _shaped_kernel(lab: LabState, streams: list[Stream], rate: float) -> float |
 
 
 def _streams(lab: LabState, record: railbed.Record) -> list[Stream]:
-    def end(gpu: railbed.Gpu) -> tuple[int, str]:
+    def end(gpu: Gpu) -> tuple[int, str]:
         return lab.pids[gpu.node], lab.fabric.nic(gpu).near.address
 
     flows = (flow for flow in record.flows if flow.kind == "data")
