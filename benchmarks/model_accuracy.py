@@ -21,6 +21,7 @@ import railbed
 from railbed.api.planning import predict
 from railbed.collectives.schedule import groups
 from railbed.experiment.definition import Experiment
+from railbed.model.arrays import Floats
 from railbed.model.balancing import Crossings
 from railbed.model.conditions import conditions_of
 from railbed.model.demand import Sending
@@ -30,7 +31,7 @@ from railbed.model.scene import Scene
 from railbed.model.wires import Wires
 from railbed.record.storage import save_record
 
-RUNS_AT_A_TIME, MOST_RUNS = 4, 24
+RUNS_AT_A_TIME, MOST_RUNS = 4, 56
 STEADY = 0.05
 """The spread of the lab's times below which the first few runs will do."""
 MOST_UNCERTAIN = 0.03
@@ -66,9 +67,17 @@ def experiment(topology: str, traffic: Values, faults: list[Values], seed: int) 
     return Experiment.model_validate(values)
 
 
+def predicted_times_s(run: Experiment) -> Floats:
+    """A row for each seed, and a column for each job."""
+    return np.array([job.times_fabric_s for job in predict(run, seeds=100).jobs]).T
+
+
 def depends_on_luck(run: Experiment) -> bool:
-    jobs = predict(run, seeds=40).jobs
-    return any(np.divide(*np.percentile(job.times_fabric_s, (95, 5))) > LUCK for job in jobs)
+    return bool((np.divide(*np.percentile(predicted_times_s(run), (95, 5), axis=0)) > LUCK).any())
+
+
+def spread_of(times_s: Floats) -> float:
+    return float((times_s.std(axis=0) / times_s.mean(axis=0)).max())
 
 
 def is_enough(runs: list[Experiment], records: list[railbed.Record]) -> bool:
@@ -78,10 +87,10 @@ def is_enough(runs: list[Experiment], records: list[railbed.Record]) -> bool:
         return not (throttled or depends_on_luck(runs[0]))
     if not runs or len(runs) % RUNS_AT_A_TIME:
         return False
-    times_s = np.array([[job.time_fabric_s for job in record.jobs] for record in records])
-    spread = float((times_s.std(axis=0) / times_s.mean(axis=0)).max())
+    spread = spread_of(np.array([[job.time_fabric_s for job in record.jobs] for record in records]))
     if len(runs) == RUNS_AT_A_TIME:
         return spread < STEADY and not depends_on_luck(runs[0])
+    spread = max(spread, spread_of(predicted_times_s(runs[0])))  # the runs so far may have missed a rare draw
     return spread / math.sqrt(len(runs) - 1) < MOST_UNCERTAIN or len(runs) == MOST_RUNS
 
 

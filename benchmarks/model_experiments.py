@@ -23,6 +23,8 @@ TOPOLOGIES: dict[str, Values] = {
     },
     "dual-homed": _TINY | {"nic_ports": 2, "nic_wiring": "dual-homed"},
     "domains": {"design": "rail-only", "servers": 6, "rails": 2, "scale_up_domain": 4},
+    "one rail": {"design": "rail-only", "servers": 4, "rails": 1},
+    "three rails": {"design": "rail-only", "servers": 6, "rails": 3},
     "storage": _TINY | {"storage": {}},
 }
 
@@ -111,7 +113,7 @@ EXPERIMENTS += [
     ("rail-only", "* tree, PFC only", _TREE | _PFC_ONLY, []),
     ("domains", "* training", {"training": _TRAINING | {"data": 3}}, []),
     ("dual-homed", "* sprayed all-to-all", _ALL_TO_ALL | _SPRAY, []),
-    ("rail-only", "* two rings", {"jobs": [_RING, {"name": "short", "size": "256KiB", "gap": "2us"}]}, []),
+    ("rail-only", "two rings", {"jobs": [_RING, {"name": "short", "size": "256KiB", "gap": "2us"}]}, []),
     (
         "rail-only",
         "* ring, NIC at half speed",
@@ -122,4 +124,9 @@ EXPERIMENTS += [
     ("clos", "* sprayed ring, spine down", _RING | _SPRAY, [{"switch-down": "spine1"}]),
     ("domains", "* tree", _TREE, []),
     ("rail-only", "* two larger rings", {"jobs": [{"size": "4MiB"}, {"name": "short", "size": "1MiB"}]}, []),
+    ("one rail", "tree", _TREE | {"size": "512KiB"}, []),
+    ("three rails", "tree", _TREE | {"size": "3MiB"}, []),
+    ("planes", "larger tree", _TREE | {"size": "4MiB"}, []),
+    ("butterfly", "tree", _TREE | {"size": "1536KiB"}, []),
+    ("one rail", "* long tree", _TREE | {"size": "4MiB"}, []),
 ]

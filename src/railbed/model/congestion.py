@@ -1,5 +1,6 @@
 """What the transport makes of a switch port that is offered more than it can send."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,15 +18,17 @@ _TIME_LOST = (0, 0.18, 0.42, 0.32, 0.24, 0.10)
 Short flows end before they are throttled, and long ones recover from the first, deep cut. These
 follow the incasts of benchmarks/model_dcqcn.py.
 """
+_TIME_LOST_IN_TREES = (0, 0.25, 0.25, 0.05, 0.05, 0.05)
+"""A tree recovers sooner. These follow the trees of benchmarks/model_experiments.py."""
 _STEERING_QUEUE, _UNEVEN = 2, 0.15
 """Spraying loads a link this much too heavily, until its queue is this many times `ecn_max`."""
 _OVERLOAD = 1.02
 _LONGEST_PATH = 5
 
 
-def _time_lost(size: Floats, flows_per_nic: Floats | int) -> Floats:
+def _time_lost(size: Floats, flows_per_nic: Floats | int, table: Sequence[float] = _TIME_LOST) -> Floats:
     """When a NIC has several flows, the others take up some of what a throttled one leaves."""
-    return np.asarray(np.interp(np.log(size), np.log(_FLOW_SIZES), _TIME_LOST) / np.sqrt(flows_per_nic))
+    return np.asarray(np.interp(np.log(size), np.log(_FLOW_SIZES), table) / np.sqrt(flows_per_nic))
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Congestion:
         _, place = distinct(bundle.astype(np.int64) * self.wires.nics + flows.target)
         is_tree = totals(transfers.bundle, transfers.fills, 0)[bundle] > 0
         crowded = is_tree & np.isin(bundle, bundle[np.bincount(place)[place] > 2 * queue_pairs])
-        lost = _time_lost(flows.step_bits * transfers.steps[flows.lane] / self.marks_above_bits, queue_pairs)
+        size = flows.step_bits * transfers.steps[flows.lane] / self.marks_above_bits
+        lost = _time_lost(size, queue_pairs, _TIME_LOST_IN_TREES)
         return flows._replace(step_bits=flows.step_bits * (1 + crowded * lost))
 
     def levels(self, claims: Claims, ceilings: Floats, flow_bits: Floats) -> Floats:

@@ -26,6 +26,7 @@ _MOST_ITERATIONS_IN_ONE = 6
 _UNSTEERED_BYTES = 128 * FULL_PACKET_BYTES
 """A spraying NIC goes twice round its ports before the marks have told it which to rest."""
 _NIC_QUEUE_BYTES = 7 * FULL_PACKET_BYTES
+"""The lab's queue, the packet on the wire, and the turns of a few queue pairs."""
 
 
 class Draw(NamedTuple):
