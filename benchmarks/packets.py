@@ -1,6 +1,6 @@
 """The packets a second that the traffic engine holds within 3% of the ideal, beside its peers. It needs root.
 
-All send the flows of one ring AllReduce over the same lab, in packets of 4 KiB.
+All send the same flows over the same lab, in packets of 4 KiB: each of 64 servers to the next, in a ring.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ from railbed.spec.transport import Transport
 SERVERS = 64
 SPEC = {"name": "packets", "servers": SERVERS, "rails": 1, "servers_per_unit": 16, "spines": 2}
 TOLERANCE, TRIES = 0.03, 3
-FIRST_RATE, RATE_STEP = 20_000, 1.12
+FIRST_RATE, RATE_STEP = 15_000, 1.15
 
 
 def _dilation(lab: LabState, rate: float) -> float:
@@ -42,14 +42,14 @@ def _highest(holds: Callable[[float], float | None], rate: float) -> float:
     return best
 
 
-def _all_reduce(lab: railbed.Lab, rate: float) -> railbed.Record:
-    per_step = math.ceil(SECONDS * rate / SERVERS / (2 * (SERVERS - 1)))
-    job = railbed.all_reduce(SERVERS * per_step * PAYLOAD_BYTES, iterations=1)
+def _ring(lab: railbed.Lab, rate: float) -> railbed.Record:
+    size = math.ceil(SECONDS * rate / SERVERS) * PAYLOAD_BYTES
+    job = railbed.job(collective="send-receive", shift=1, size=size, iterations=1)
     return lab.run(job, dilation=_dilation(lifecycle.find(lab.name), rate), agents=CORES)
 
 
 def _engine(lab: railbed.Lab, rate: float) -> float | None:
-    record = _all_reduce(lab, rate)
+    record = _ring(lab, rate)
     job = record.jobs[0]
     error = (job.time_fabric_s or math.inf) / job.ideal_fabric_s - 1
     measured = sum(flow.received for flow in record.flows if flow.kind == "data") / job.iterations[0].wall_s
@@ -89,7 +89,7 @@ def _streams(lab: LabState, record: railbed.Record) -> list[Stream]:
 def packets_table() -> str:
     with railbed.lab(SPEC, runtime="netns") as lab:
         state = lifecycle.find(lab.name)
-        streams = _streams(state, _all_reduce(lab, FIRST_RATE / 2))
+        streams = _streams(state, _ring(lab, FIRST_RATE / 2))
         engine = _highest(lambda rate: _engine(lab, rate), FIRST_RATE)
         shaped = _highest(lambda rate: _shaped_kernel(state, streams, rate), max(engine, FIRST_RATE))
         peers = {

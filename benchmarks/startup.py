@@ -26,7 +26,7 @@ SPECS = {
     256: str(TRIAL.with_name("256-gpus.yaml")),
     1024: "thousand-gpus",
 }
-LIMIT_S, REPEATS = 300, 5
+LIMIT_S, REPEATS = 120, 5
 _KERNEL_DEADLINE_S = 30
 
 

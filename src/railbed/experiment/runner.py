@@ -15,16 +15,21 @@ from railbed.runtime.protocol import Notify
 from railbed.runtime.worker import call_inside
 
 _SLOWER = 3
-"""If the calibrated dilation turns out too low, the run is repeated once, this much more slowly."""
+"""If the calibrated dilation turns out too low, the run is repeated this much more slowly."""
+_SHORT_RUN_S = 20
+"""A pause of the machine weighs most in a short run, which is also cheap to repeat a second time."""
 
 
 def run_plan(lab: LabState, plan: Plan, notify: Notify) -> Record:
-    runtime, environment = runtime_of(lab.home), _environment(lab)
-    record = call_inside(runtime, notify, conduct, lab, plan, 1, environment)
-    slowest_s = _SLOWER * sum(each.wall_s for job in record.jobs for each in (*job.alone, *job.iterations))
-    if record.fidelity.problem and not plan.experiment.dilation and slowest_s < plan.experiment.time_limit:
+    runtime, environment, caution = runtime_of(lab.home), _environment(lab), 1
+    record = call_inside(runtime, notify, conduct, lab, plan, caution, environment)
+    for limit_s in (plan.experiment.time_limit, min(plan.experiment.time_limit, _SHORT_RUN_S)):
+        slower_s = _SLOWER * sum(each.wall_s for job in record.jobs for each in (*job.alone, *job.iterations))
+        if not record.fidelity.problem or plan.experiment.dilation or slower_s >= limit_s:
+            break
         notify(f"running again, more slowly: {record.fidelity.problem}")
-        record = call_inside(runtime, notify, conduct, lab, plan, _SLOWER, environment)
+        caution *= _SLOWER
+        record = call_inside(runtime, notify, conduct, lab, plan, caution, environment)
     return record
 
 
