@@ -26,7 +26,7 @@ from railbed.spec.transport import Transport
 SERVERS = 64
 SPEC = {"name": "packets", "servers": SERVERS, "rails": 1, "servers_per_unit": 16, "spines": 2}
 TOLERANCE, TRIES = 0.03, 3
-FIRST_RATE, RATE_STEP = 15_000, 1.15
+FIRST_RATE, RATE_STEP, TARGET_RATE = 12_000, 1.12, 100_000
 
 
 def _dilation(lab: LabState, rate: float) -> float:
@@ -48,11 +48,16 @@ def _ring(lab: railbed.Lab, rate: float) -> railbed.Record:
     return lab.run(job, dilation=_dilation(lifecycle.find(lab.name), rate), agents=CORES)
 
 
+def _rate_of(record: railbed.Record) -> float:
+    packets = sum(flow.received for flow in record.flows if flow.kind == "data")
+    return packets / record.jobs[0].iterations[0].wall_s
+
+
 def _engine(lab: railbed.Lab, rate: float) -> float | None:
     record = _ring(lab, rate)
     job = record.jobs[0]
     error = (job.time_fabric_s or math.inf) / job.ideal_fabric_s - 1
-    measured = sum(flow.received for flow in record.flows if flow.kind == "data") / job.iterations[0].wall_s
+    measured = _rate_of(record)
     print(f"engine: {measured:,.0f}/s, {error:+.1%}, {record.fidelity.problem or 'trusted'}", file=sys.stderr)
     return measured if abs(error) <= TOLERANCE and railbed.judge(record).passed else None
 
@@ -91,13 +96,18 @@ def packets_table() -> str:
         state = lifecycle.find(lab.name)
         streams = _streams(state, _ring(lab, FIRST_RATE / 2))
         engine = _highest(lambda rate: _engine(lab, rate), FIRST_RATE)
-        shaped = _highest(lambda rate: _shaped_kernel(state, streams, rate), max(engine, FIRST_RATE))
+        shaped = _highest(lambda rate: _shaped_kernel(state, streams, rate), 2 * max(engine, FIRST_RATE))
         peers = {
             "the kernel alone": packet_peers.kernel_alone,
             "a Python UDP loop": packet_peers.python_udp_loop,
         }
         peers |= {"iperf3": packet_peers.iperf3} if shutil.which("iperf3") else {}
-        rows = [("Railbed's engine", "yes", engine), ("the kernel alone", "yes", shaped)]
+        flat_out = max(_rate_of(_ring(lab, TARGET_RATE)) for _ in range(TRIES))
+        rows = [
+            ("Railbed's engine", "yes", engine),
+            ("the engine flat out, with no fidelity", "yes", flat_out),
+            ("the kernel alone", "yes", shaped),
+        ]
         rows += [(name, "no", max(send(streams) for _ in range(TRIES))) for name, send in peers.items()]
     head = ["| sender | shaped and counted | packets/s | the engine's share |", "|---|---|--:|--:|"]
     lines = (

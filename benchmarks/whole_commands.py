@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -16,26 +17,26 @@ import railbed
 
 RUNS = 5
 LEAF_FAILURE = Path(__file__).resolve().with_name("leaf-failure.yaml")
+# In a small process of its own, because a child's peak starts at its parent's size.
+_WITH_PEAK_KIB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Cost(NamedTuple):
     wall_s: float
-    peak_mb: float
-    """Of the largest of its processes."""
     output: str
 
 
-def _cost(*words: object) -> Cost:
-    began = time.monotonic()
-    environment = os.environ | {"RAILBED_RUNTIME": "netns"}
-    with subprocess.Popen(
-        [*RAILBED, *map(str, words)], stdout=subprocess.PIPE, text=True, env=environment
-    ) as child:
-        output = child.stdout.read() if child.stdout else ""
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"railbed {words[0]} did not pass:\n{output}")
-    return Cost(time.monotonic() - began, usage.ru_maxrss / 1e3, output)
+def _cost(*words: object, before: Sequence[str] = ()) -> Cost:
+    began, environment = time.monotonic(), os.environ | {"RAILBED_RUNTIME": "netns"}
+    command = [*before, *RAILBED, *map(str, words)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
+    if done.returncode:
+        raise SystemExit(f"railbed {words[0]} did not pass:\n{done.stdout}")
+    return Cost(time.monotonic() - began, done.stdout)
 
 
 def _row(what: str, values: list[float], unit: str, digits: int, target: str) -> str:
@@ -80,10 +81,11 @@ def _growth_row(folder: Path, servers: int, mebibytes: int) -> str:
     (path := folder / "growth.yaml").write_text(
         json.dumps({"version": 1, "topology": spec, "traffic": traffic})
     )
-    cost, record = _cost("run", path, "--out", folder / "run"), railbed.load_record(folder / "run")
+    cost = _cost("run", path, "--out", folder / "run", before=[sys.executable, "-c", _WITH_PEAK_KIB])
+    record, peak_mb = railbed.load_record(folder / "run"), int(cost.output.split()[-1]) * 1024 / 1e6
     packets = sum(flow.received for flow in record.flows if flow.kind == "data")
     size = f"{4 * servers} | {len(record.fabric.links)} | {packets:,}"
-    return f"| {size} | {cost.wall_s:.1f} s | {cost.peak_mb:.0f} MB |"
+    return f"| {size} | {cost.wall_s:.1f} s | {peak_mb:.0f} MB |"
 
 
 def growth_table() -> str:
