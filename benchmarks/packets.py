@@ -104,16 +104,13 @@ def packets_table() -> str:
         peers |= {"iperf3": packet_peers.iperf3} if shutil.which("iperf3") else {}
         flat_out = max(_rate_of(_ring(lab, TARGET_RATE)) for _ in range(TRIES))
         rows = [
-            ("Railbed's engine", "yes", engine),
+            ("Railbed's engine, within 3%", "yes", engine),
             ("the engine flat out, with no fidelity", "yes", flat_out),
             ("the kernel alone", "yes", shaped),
         ]
         rows += [(name, "no", max(send(streams) for _ in range(TRIES))) for name, send in peers.items()]
-    head = ["| sender | shaped and counted | packets/s | the engine's share |", "|---|---|--:|--:|"]
-    lines = (
-        f"| {name} | {how} | {round(rate, -3):,.0f} | {engine / max(1, rate):.0%} |"
-        for name, how, rate in rows
-    )
+    head = ["| sender | shaped and counted | packets/s |", "|---|---|--:|"]
+    lines = (f"| {name} | {how} | {round(rate, -3):,.0f} |" for name, how, rate in rows)
     return "\n".join([*head, *lines])
 
 
