@@ -58,12 +58,12 @@ def test_jobs_that_share_a_fabric_each_report_their_slowdown(small):
     assert training.percentile_fabric_s(99) >= training.percentile_fabric_s(50) > training.compute_fabric_s
 
 
-def test_a_job_with_one_packet_in_flight_does_not_queue_behind_another_jobs_bulk(lab):
-    pair = {"collective": "broadcast", "placement": ["server0:0", "server1:0"]}
-    bulk = railbed.job(name="bulk", size="2MiB", iterations=1, **pair)
-    record = lab.run([bulk, railbed.job(name="single", size="4KiB", gap="1us", **pair)])
-    # Behind the six packets that a NIC queues for one job, it would be over 5.
-    assert 1.5 < record.job("single").slowdown < 4.6
+def test_a_job_with_little_in_flight_does_not_queue_behind_another_jobs_bulk(lab):
+    ring = {"iterations": 1, "placement": [f"server{n}:0" for n in range(4)]}
+    bulk = railbed.job(name="bulk", size="1MiB", **ring)
+    record = lab.run([bulk, railbed.job(name="short", size="64KiB", gap="2us", **ring)])
+    # Measured: 5.6 to 6.1 us, and 6.7 to 7.0 behind the six packets that a NIC queues for one job.
+    assert 4e-6 < record.job("short").time_fabric_s < 6.3e-6
 
 
 def test_a_pause_holds_up_one_priority_and_lets_the_other_pass(lab):
