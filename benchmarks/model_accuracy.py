@@ -72,26 +72,26 @@ def predicted_times_s(run: Experiment) -> Floats:
     return np.array([job.times_fabric_s for job in predict(run, seeds=100).jobs]).T
 
 
-def depends_on_luck(run: Experiment) -> bool:
-    return bool((np.divide(*np.percentile(predicted_times_s(run), (95, 5), axis=0)) > LUCK).any())
+def depends_on_luck(predicted_s: Floats) -> bool:
+    return bool((np.divide(*np.percentile(predicted_s, (95, 5), axis=0)) > LUCK).any())
 
 
 def spread_of(times_s: Floats) -> float:
     return float((times_s.std(axis=0) / times_s.mean(axis=0)).max())
 
 
-def is_enough(runs: list[Experiment], records: list[railbed.Record]) -> bool:
+def is_enough(records: list[railbed.Record], predicted_s: Floats) -> bool:
     """One run, unless hashes or DCQCN's marks make runs differ."""
-    if len(runs) == 1:
+    if len(records) == 1:
         throttled = any(flow.queue_pair.cnps for flow in records[0].flows if flow.queue_pair)
-        return not (throttled or depends_on_luck(runs[0]))
-    if not runs or len(runs) % RUNS_AT_A_TIME:
+        return not (throttled or depends_on_luck(predicted_s))
+    if not records or len(records) % RUNS_AT_A_TIME:
         return False
     spread = spread_of(np.array([[job.time_fabric_s for job in record.jobs] for record in records]))
-    if len(runs) == RUNS_AT_A_TIME:
-        return spread < STEADY and not depends_on_luck(runs[0])
-    spread = max(spread, spread_of(predicted_times_s(runs[0])))  # the runs so far may have missed a rare draw
-    return spread / math.sqrt(len(runs) - 1) < MOST_UNCERTAIN or len(runs) == MOST_RUNS
+    if len(records) == RUNS_AT_A_TIME:
+        return spread < STEADY and not depends_on_luck(predicted_s)
+    spread = max(spread, spread_of(predicted_s))  # the runs so far may have missed a rare draw
+    return spread / math.sqrt(len(records) - 1) < MOST_UNCERTAIN or len(records) == MOST_RUNS
 
 
 def paths_seen(wires: Wires, record: railbed.Record, job: str, sending: Sending) -> list[Crossings]:
@@ -152,7 +152,8 @@ def runs_on(topology: str, root: Path) -> Iterator[tuple[str, list[Experiment], 
         lab = None
         for _, label, traffic, faults in (each for each in EXPERIMENTS if each[0] == topology):
             name, runs, records = f"{topology}: {label}", list[Experiment](), list[railbed.Record]()
-            while not is_enough(runs, records):
+            predicted_s = predicted_times_s(experiment(topology, traffic, faults, seed=0))
+            while not is_enough(records, predicted_s):
                 run = experiment(topology, traffic, faults, seed=len(runs))
                 folder = root / re.sub(r"\W+", "-", f"{name} {run.seed}")
                 if not (folder / "record.json").exists():
