@@ -106,7 +106,7 @@ EXPERIMENTS: list[tuple[str, str, Values, list[Values]]] = [
     ("storage", "ring and checkpoint", {"jobs": [_RING, _CHECKPOINT]}, []),
 ]
 
-# No constant of the model was chosen with the results of these in sight.
+# No constant of the model was chosen with the results of those marked * in sight. The others shaped it.
 EXPERIMENTS += [
     ("planes", "* broadcast from rank 5", {"collective": "broadcast", "size": "1MiB", "root": 5}, []),
     ("planes", "* experts", {"training": _EXPERTS | {"expert": 16}}, []),
