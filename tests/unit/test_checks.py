@@ -131,6 +131,23 @@ def test_too_few_flows_make_ecmp_spread_inconclusive(record):
     assert "too few flows" in result.reason
 
 
+def test_one_link_for_each_pair_is_blamed_on_the_routes_if_they_lack_the_others_and_else_on_the_hash(record):
+    uplinks = [port.id for port in record.fabric.ports_of["leaf-u0-r0"] if port.faces_up]
+
+    def by_target(flow):
+        chosen = uplinks[flow.target.server % 2]
+        sightings = (seen._replace(port=chosen) if seen.port in uplinks else seen for seen in flow.sightings)
+        return replace(flow, sightings=tuple(sightings))
+
+    pinned = replace(record, flows=tuple(map(by_target, record.flows)))
+    assert "so it hashes on addresses only" in railbed.ecmp_spread(pinned).reason
+    leaves = {record.fabric.leaf(gpu) for gpu in record.fabric.nics}
+    missing = tuple(MissingNextHop(0, port, leaf) for port in uplinks for leaf in leaves)
+    result = railbed.ecmp_spread(replace(pinned, missing_next_hops=missing))
+    assert result.culprits == ("leaf-u0-r0",)
+    assert result.reason.endswith("its route has no other next hop (see maximum-paths)")
+
+
 def test_a_route_that_lacks_a_next_hop_fails_ecmp_spread_even_if_no_probe_showed_it(record):
     port = record.fabric.ports_between("leaf-u0-r0", "spine1")[0]
     result = railbed.ecmp_spread(

@@ -167,17 +167,22 @@ def _offence(record: Record, sample: Sample, samples: dict[Sample, list[int]]) -
             f"and {max(counts)} by {most.near.port}, where {sum(counts) / len(counts):.0f} each is even"
         )
         return Offence(text, (switch,), sample.group)
+    text = f"{when}{switch} sent all {flows} by {most.near.port}, one of {len(members)} links"
+    return Offence(f"{text}; {_why_one_link(record, sample, samples)}", (switch,), sample.group)
+
+
+def _why_one_link(record: Record, sample: Sample, samples: dict[Sample, list[int]]) -> str:
+    # BGP picks a best path for each prefix, so routes with one next hop can look like a poor hash.
+    leaf = record.fabric.leaf(sample.pair[1]) if sample.pair else None
+    left_out = {
+        hop.port for hop in record.missing_next_hops if hop.phase == sample.phase and leaf in (None, hop.leaf)
+    }
+    if all(port in left_out for port, count in zip(sample.group, samples[sample], strict=True) if not count):
+        return "its route has no other next hop (see maximum-paths)"
     overall = samples[sample._replace(pair=None)]
-    cause = (
-        "other pairs of NICs took other links, so it hashes on addresses only"
-        if max(overall) < sum(overall)
-        else "so did every other flow: it has one next hop (see maximum-paths), or hashes on addresses only"
-    )
-    return Offence(
-        f"{when}{switch} sent all {flows} by {most.near.port}, one of {len(members)} links; {cause}",
-        (switch,),
-        sample.group,
-    )
+    if max(overall) < sum(overall):
+        return "other pairs of NICs took other links, so it hashes on addresses only"
+    return "so did every other flow: it has one next hop (see maximum-paths), or hashes on addresses only"
 
 
 def _worst_load(record: Record, timeline: Timeline) -> Load | None:
