@@ -118,6 +118,8 @@ def test_a_fault_that_also_hurts_another_rail_fails_failure_isolation():
     struck = []
 
     def hurt_rail_1_when_the_fault_strikes(message):
+        if message.startswith("running again"):
+            struck.clear()
         if "with switch-down" in message and not struck:
             struck.append(True)
             # Brief, and inside the declared fault's own window.
@@ -125,7 +127,7 @@ def test_a_fault_that_also_hurts_another_rail_fails_failure_isolation():
 
     with railbed.lab(TINY, progress=hurt_rail_1_when_the_fault_strikes) as lab:
         fault = railbed.switch_down("leaf-u0-r0", at="0.5s", duration="1s")
-        record = lab.run(BURSTS, [fault], transport={"ib_timeout": 16}, dilation=40_000)
+        record = lab.run(BURSTS, [fault], transport={"ib_timeout": 16})
     result = railbed.failure_isolation(record)
     assert (result.verdict, result.culprits) == ("fail", ("leaf-u1-r1",))
     assert "inside leaf-u1-r1; their path does not cross switch-down leaf-u0-r0" in result.reason
@@ -208,7 +210,7 @@ def test_a_switch_whose_counters_were_flushed_makes_the_run_inconclusive():
             must(lab, "spine0", "nft flush table netdev railbed")
 
     with railbed.lab(TINY, progress=flush) as lab:
-        result = railbed.rail_locality(lab.run(BURSTS, dilation=40_000))
+        result = railbed.rail_locality(lab.run(BURSTS))
     assert result.verdict == "inconclusive"
     assert "spine0 passed on packets" in result.reason
 
