@@ -30,6 +30,7 @@ from railbed.experiment.traffic import Rig, Traffic
 from railbed.record.record import RECORD_VERSION, Fidelity, PortCounts, Record
 from railbed.roce import protocol
 from railbed.runtime.home import LabState
+from railbed.runtime.wakefulness import cpus_kept_awake
 from railbed.runtime.worker import progress
 
 _GPUS_PER_AGENT = 128
@@ -39,6 +40,7 @@ def conduct(lab: LabState, plan: Plan, caution: float, environment: dict[str, st
     """`caution` multiplies the dilation that the calibration gives."""
     transport = plan.experiment.traffic.transport
     with injector.claim_for_run(lab), contextlib.ExitStack() as stack:
+        environment = environment | {"cpus_kept_awake": str(stack.enter_context(cpus_kept_awake()))}
         shaper = Shaper(lab, transport.buffer)
         faults = FaultPlayer(lab, plan, shaper)
         if not plan.last_use:
